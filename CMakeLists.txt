@@ -1,0 +1,28 @@
+cmake_minimum_required(VERSION 3.22)
+project(diverge VERSION 0.1.0 LANGUAGES CXX
+        DESCRIPTION "Finds tensor programs that behave differently when run eagerly and when compiled")
+
+option(DIVERGE_SANITIZE "Build with ASan and UBSan" OFF)
+option(BUILD_TESTING "Build the tests" ON)
+
+include(cmake/Toolchain.cmake)
+include(cmake/Targets.cmake)
+
+find_package(fmt REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_package(CLI11 REQUIRED)
+find_package(SQLite3 REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(OpenBLAS REQUIRED IMPORTED_TARGET openblas)
+
+add_subdirectory(engine)
+add_subdirectory(oracles)
+add_subdirectory(corpus)
+add_subdirectory(fuzz)
+add_subdirectory(reports)
+add_subdirectory(cmd)
+
+if(BUILD_TESTING)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

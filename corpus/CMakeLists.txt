@@ -1,0 +1,1 @@
+diverge_library(corpus . USES diverge_core PRIVATE SQLite::SQLite3)

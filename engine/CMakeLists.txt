@@ -1,0 +1,7 @@
+diverge_library(core core USES fmt::fmt)
+diverge_library(ir ir RECURSE USES diverge_core)
+diverge_library(eager eager RECURSE USES diverge_ir PRIVATE PkgConfig::OpenBLAS)
+diverge_library(autograd autograd RECURSE USES diverge_ir)
+diverge_library(symbolic symbolic USES diverge_core)
+diverge_library(compile compile RECURSE USES diverge_autograd diverge_symbolic)
+diverge_library(backends backends RECURSE USES diverge_compile PRIVATE PkgConfig::OpenBLAS ${CMAKE_DL_LIBS})

@@ -1,0 +1,45 @@
+// Makes programs that are valid by construction: each statement is evaluated as it is added.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "oracles/target.h"
+
+namespace diverge {
+
+struct GrammarOptions {
+  std::vector<std::string> focus;     // names from focus_names()
+  std::map<std::string, double> ops;  // if not empty, the ops to draw from, with their weights
+  bool for_torch = false;             // adds PyTorch's backends and settings to the options
+  std::string device = "cpu";
+  // Ops outside the catalog, and the target that evaluates them. It must outlive the generator.
+  std::vector<ForeignCall> foreign;
+  Target* evaluator = nullptr;
+};
+
+const std::vector<std::string>& focus_names();
+
+class Generator {
+ public:
+  // Throws BadInput for an unknown focus or op.
+  explicit Generator(GrammarOptions options);
+  ~Generator();
+
+  // The same seed gives the same program, until `discourage` is called.
+  Program generate(uint64_t seed) const;
+  // A neighbour of `program`, which may take statements from `donor`. Nothing if no valid one came out.
+  std::optional<Program> mutate(const Program& program, const Program& donor, uint64_t seed) const;
+
+  // Makes programs that contain this minimized one rarer. Call it each time that a known bug is hit again.
+  void discourage(const Program& minimized);
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace diverge

@@ -1,0 +1,5 @@
+diverge_library(oracles . USES diverge_ir)
+diverge_library(judge judge USES diverge_oracles)
+diverge_library(minimize minimize USES diverge_oracles)
+diverge_library(native native RECURSE USES diverge_judge diverge_eager diverge_backends)
+add_subdirectory(torch)

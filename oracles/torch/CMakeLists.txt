@@ -1,0 +1,1 @@
+diverge_library(torch . RECURSE USES diverge_judge PRIVATE nlohmann_json::nlohmann_json)

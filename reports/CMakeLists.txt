@@ -1,0 +1,1 @@
+diverge_library(reports . RECURSE USES diverge_corpus diverge_torch)
