@@ -1,0 +1,42 @@
+// Programs as Python. Everything that comes from a program is printed as data: strings are escaped, names
+// are checked, and a setting or a foreign call outside the allow-lists throws BadInput.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "oracles/target.h"
+
+namespace diverge {
+
+struct ScriptOptions {
+  // With a divergence, the script makes only the check that shows it. Without, it checks everything.
+  std::optional<Verdict> verdict;
+  // From Target::inspect. If not empty, comments give each value's size, stride and dtype.
+  std::vector<CallValues> values;
+  std::string device = "cpu";
+  std::string backend;  // if not empty, replaces the program's
+  std::vector<std::string> preload;
+};
+
+// A script in three parts, each a whole number of lines without blank ones at either end.
+struct Script {
+  std::string imports;
+  std::string definitions;  // custom ops, helpers and the function; they belong at module level
+  // Settings, calls and checks, which raise while the bug is there. They may be indented into a function.
+  std::string steps;
+};
+
+Script script_parts(const Program& program, const ScriptOptions& options = {});
+
+// A standalone script that imports only torch and the standard library. It exits non-zero while the bug is
+// there, and 0 once it is fixed or torch.compile is replaced by the identity.
+std::string python_script(const Program& program, const ScriptOptions& options = {});
+
+// What the worker runs: the same custom ops and `fn` as in a script, and for each call N a function `callN()`
+// that returns its arguments and the tensors that it passed to `requires_grad`, as two lists.
+// The custom ops are in the operator namespace `library`.
+std::string python_module(const Program& program, const std::string& device, const std::string& library);
+
+}  // namespace diverge

@@ -1,0 +1,53 @@
+// One PyTorch installation, and the processes that run requests on it. A request names a function of the
+// worker package, `def handler(request: Json, channel: Channel) -> None`, whose messages are the reply.
+// Whatever the function does to its process is reported in the reply, and the next request gets a new one.
+// No process and no temporary file outlives us, even if we are killed.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "oracles/target.h"
+#include "oracles/torch/message.h"
+
+namespace diverge {
+
+// Which process serves a request.
+enum class Lane : uint8_t {
+  Eager,   // a long-lived one that never compiles; a request costs a fraction of a millisecond
+  Search,  // a long-lived one whose compiler is warm and takes shortcuts
+  Fresh,   // a new one with stock settings and an empty compile cache, which ends with the request
+};
+
+struct Limits {
+  // A worker hangs if it and its children use this much CPU time without sending a message, or if it is
+  // asleep for as long.
+  double cpu_seconds = 60;
+};
+
+class Runtime {
+ public:
+  // Throws as make_torch_target does.
+  explicit Runtime(TargetOptions options);
+  ~Runtime();
+
+  // `handler` is "module.function". Throws Interrupted; BadInput if the handler raises channel.BadRequest;
+  // and EnvironmentError, with the traceback, if it raises anything else.
+  Reply run(Lane lane, std::string_view handler, const nlohmann::json& request, Limits limits = {});
+
+  // What worker/program.py loads. Throws BadInput as the printer does.
+  nlohmann::json describe(const Program& program) const;
+
+  const TargetOptions& options() const;
+  const Build& build() const;
+  // An existing folder that belongs to this build of PyTorch and this version of the worker, and that
+  // outlives the run. Other processes share it, so write to it by renaming.
+  const std::string& cache_directory() const;
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace diverge

@@ -1,0 +1,2 @@
+"""The Python half of the torch target. It is embedded in the binary, and imports only torch and the
+standard library."""

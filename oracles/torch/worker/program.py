@@ -1,0 +1,116 @@
+"""A program as the C++ side describes it, and its steps run with one function: eager or compiled."""
+
+from __future__ import annotations
+
+import linecache
+from typing import Any, Callable, Dict, Iterator, List, NamedTuple
+
+import torch
+
+from . import failures, observe
+from .channel import Json, Message
+
+Function = Callable[..., Any]
+
+# An operator can be defined only once in a process, so modules that define some are kept.
+_modules_with_ops: Dict[str, Dict[str, Any]] = {}
+
+
+class Call(NamedTuple):
+    args: List[Any]
+    leaves: List[Any]  # the tensors whose gradients a backward step observes
+    outputs: List[Any]
+
+
+class Program:
+    """Loading raises whatever PyTorch raises about the program's custom ops."""
+
+    def __init__(self, description: Json) -> None:
+        self.description = description
+        self.namespace = _load(description["source"], description["library"], description["defines_ops"])
+        self.function: Function = self.namespace["fn"]
+
+    def setup(self, call: int) -> Call:
+        """Fresh arguments for a call, which has no outputs yet."""
+        args, leaves = self.namespace[f"call{call}"]()
+        return Call(args, leaves, [])
+
+    def run(self, function: Function, restart: Callable[[], None] | None = None) -> Iterator[Message]:
+        """Runs one step for each message that is asked for. `restart` is given for the compiled side."""
+        calls: list[Call | None] = []
+        for step in self.description["steps"]:
+            try:
+                message = self._step(step, calls, function, restart)
+            except Exception as error:
+                message = Message({"failure": failures.describe(error, compiled=restart is not None)})
+            yield message
+
+    def _step(
+        self, step: Json, calls: list[Call | None], function: Function, restart: Callable[[], None] | None
+    ) -> Message:
+        if step["kind"] == "restart":
+            if restart is not None:
+                restart()
+            return Message({})
+        if step["kind"] == "call":
+            calls.append(None)
+            fresh = self.setup(len(calls) - 1)
+            fresh.outputs.extend(_as_list(function(*fresh.args)))
+            calls[-1] = fresh
+            return observe.call(fresh.args, fresh.outputs)
+        call = calls[step["call"]]
+        if call is None:
+            return Message({})
+        if step["kind"] == "backward":
+            return observe.gradients(call.leaves, _differentiate(call, step["cotangent"], step["seed"]))
+        _add_one((call.args if step["side"] == "input" else call.outputs)[step["index"]])
+        return observe.call(call.args, call.outputs)
+
+
+def _load(source: str, library: str, defines_ops: bool) -> dict[str, Any]:
+    if library in _modules_with_ops:
+        return _modules_with_ops[library]
+    # Tracebacks and Dynamo read the source by its file name.
+    file = f"<{library}>"
+    linecache.cache[file] = (len(source), None, source.splitlines(keepends=True), file)
+    namespace: dict[str, Any] = {"__name__": "__main__"}
+    exec(compile(source, file, "exec", dont_inherit=True), namespace)
+    if defines_ops:
+        _modules_with_ops[library] = namespace
+    return namespace
+
+
+def _as_list(result: Any) -> list[Any]:
+    if result is None:
+        return []
+    return list(result) if isinstance(result, (tuple, list)) else [result]
+
+
+def _differentiate(call: Call, cotangent: str, seed: int) -> list[Any]:
+    """A gradient or None for each leaf."""
+    roots = {i: out for i, out in enumerate(call.outputs) if torch.is_tensor(out) and out.requires_grad}
+    if not roots or not call.leaves:
+        return [None] * len(call.leaves)
+    cotangents = [_cotangent(out, cotangent, seed + i) for i, out in roots.items()]
+    return list(torch.autograd.grad(list(roots.values()), call.leaves, cotangents, allow_unused=True))
+
+
+def _cotangent(output: Any, kind: str, seed: int) -> Any:
+    if kind == "ones":
+        plain = torch.ones(output.shape, dtype=output.dtype, device=output.device)
+    elif kind == "expanded":
+        plain = torch.tensor(0.5, dtype=output.dtype, device=output.device).expand(output.shape)
+    else:
+        values = torch.randint(-8, 9, output.shape, generator=torch.manual_seed(seed)) / 4
+        plain = values.to(output.device, output.dtype)
+        if kind == "transposed":
+            reverse = list(range(output.dim()))[::-1]
+            plain = plain.permute(reverse).contiguous().permute(reverse)
+    # The cotangent of a wrapper subclass is one too.
+    return plain if type(output) is torch.Tensor else type(output)(plain, plain.clone())
+
+
+def _add_one(value: Any) -> None:
+    if torch.is_tensor(value):
+        with torch.no_grad():
+            value.logical_not_() if value.dtype == torch.bool else value.add_(1)
