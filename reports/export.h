@@ -1,0 +1,28 @@
+// Writes one divergence out for people and tools that do not have the corpus. Names, titles and logs stay
+// text in every format, whatever characters they hold.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "engine/ir/program.h"
+#include "oracles/target.h"
+
+namespace diverge {
+
+struct Repro {
+  std::string name;  // a finding's ID or a file's stem; tests are named after it
+  Program program;
+  Verdict verdict;  // need not be a divergence: any program can be exported
+  Build build;      // where the verdict was reached; empty if the program has not been run
+  Blame blame;      // empty if not known
+};
+
+// "py", "pytest", "issue", "dvg" and "gtest".
+const std::vector<std::string>& export_formats();
+
+// Throws BadInput for an unknown format, and for one that cannot hold this program.
+std::string export_repro(const Repro& repro, std::string_view format);
+
+}  // namespace diverge
