@@ -1,0 +1,54 @@
+#include "oracles/torch/torch_reference.h"
+
+#include "oracles/torch/decode.h"
+#include "oracles/torch/runtime.h"
+
+namespace diverge {
+namespace {
+
+// A two-way choice goes the same way in all of them once in 2^24 times.
+constexpr int kSamples = 24;
+
+class TorchReference final : public Reference {
+ public:
+  TorchReference(Runtime& runtime, const Program& program) : runtime_(runtime), program_(program) {}
+
+  std::optional<Trace> baseline() override {
+    std::optional<Sample> widened = run(nullptr);
+    if (!widened) return std::nullopt;
+    return std::move(widened->trace);
+  }
+
+  std::optional<Sample> sample(int index) override {
+    if (index >= kSamples) return std::nullopt;
+    return run(index);
+  }
+
+ private:
+  // A message for each step, and then one with the hazards.
+  std::optional<Sample> run(const nlohmann::json& index) {
+    const Reply reply = runtime_.run(Lane::Eager, "reference.run_program",
+                                     {{"program", runtime_.describe(program_)}, {"sample", index}});
+    if (reply.death || reply.messages.empty()) return std::nullopt;
+    Sample sample;
+    for (const Message& message : reply.messages) {
+      if (message.head.contains("hazards")) {
+        sample.hazards = message.head.at("hazards").get<std::vector<std::string>>();
+      } else {
+        sample.trace.push_back(decode_step(message));
+      }
+    }
+    return sample;
+  }
+
+  Runtime& runtime_;
+  const Program& program_;
+};
+
+}  // namespace
+
+std::unique_ptr<Reference> make_reference(Runtime& runtime, const Program& program) {
+  return std::make_unique<TorchReference>(runtime, program);
+}
+
+}  // namespace diverge

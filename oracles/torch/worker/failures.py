@@ -1,0 +1,156 @@
+"""An exception as the Failure of oracles/trace.h: its innermost cause, where that was raised, and whether
+the compiler broke or merely declined. Classes are matched by name, because they move between releases."""
+
+from __future__ import annotations
+
+import os
+import re
+import traceback
+from typing import NamedTuple
+
+import torch
+
+from .channel import Json
+
+_TORCH = os.path.dirname(torch.__file__) + os.sep
+_WORKER = os.path.dirname(__file__) + os.sep
+_MAX_TEXT = 12000
+
+# These only pass on another exception, some of them with `from None`.
+_WRAPPERS = {
+    *("BackendCompilerFailed", "InductorError", "LoweringException", "SubgraphLoweringException"),
+    *("TorchRuntimeError", "InternalTorchDynamoError", "UserError"),
+}
+
+# The compiler says by these that it does not take the program, or that it cannot work on this machine.
+_REFUSALS = {
+    *("Unsupported", "UserError", "UncapturedHigherOrderOpError", "ConstraintViolationError"),
+    *("RecompileError", "RecompileLimitExceeded", "FailOnRecompileLimitHit", "FailOnCacheLimitHit"),
+    *("DynamicOutputShapeException", "DataDependentOutputException", "UnsupportedOperatorException"),
+    *("InvalidCxxCompiler", "InvalidBackend", "TritonMissing", "GPUTooOldForTriton"),
+}
+
+# Limitations that have no class of their own.
+_DOCUMENTED = re.compile(
+    "|".join(
+        [
+            r"does not currently support double backward",
+            r"aot_autograd\(\) does not yet handle",
+            r"Encountered aliased inputs that are mutated in the graph",
+            r"compiled with non-empty donated buffers",
+            r"Found a (graph )?input.* (in|during) the backward.* not supported",
+            r"Found a custom \(non-ATen\) operator",
+            r"are currently not allowed on tensor subclasses",
+            r"we encountered a tensor subclass where we guessed its\s+metadata incorrectly",
+            r"output of CUDAGraphs that has been overwritten",
+            r"Detected recompile when torch.compile stance is",
+            r"Detected that you are using FX to",
+            r"torch.compile.* (is not|not yet) supported (on|for) ",
+            r"Dynamo is not supported on Python",
+            r"found no compiled frames",
+            # A compiled graph is one autograd node, and chooses for itself what to save.
+            r"Trying to backward through the graph a second time",
+            r"needed for gradient computation has been modified by an inplace operation",
+        ]
+    )
+)
+
+_NEEDS_VALUE = re.compile(
+    r"Could not guard on data-dependent|Could not extract specialized integer from data-dependent"
+    r"|trying to get a value out of symbolic"
+)
+
+# Dynamo reports these as graph breaks, but they say that the program raises when it is traced.
+_RAISED_WHILE_TRACING = re.compile(r"^(Observed exception|RuntimeError when making fake tensor call)")
+
+# Files that every op or every symbolic question passes through, and that so identify nothing.
+_PLUMBING = (
+    *("_ops.py", "utils/_stats.py", "utils/_python_dispatch.py", "_compile.py", "_dynamo/exc.py"),
+    *("fx/experimental/recording.py", "utils/_contextlib.py", "utils/_device.py", "__init__.py"),
+)
+_SYMBOLIC = ("fx/experimental/sym", "fx/experimental/_size_hinting.py", "_inductor/sizevars.py")
+
+
+class _Frame(NamedTuple):
+    file: str  # relative to the torch package, and empty for the user's code
+    function: str
+
+
+def describe(error: BaseException, compiled: bool) -> Json:
+    chain = _causes(error)
+    kind = _classify(chain) if compiled else "raised"
+    innermost = chain[-1]
+    skipped = _PLUMBING + _SYMBOLIC if kind == "data-dependent" else _PLUMBING
+    frames = [f for cause in chain for f in _frames(cause) if f.file and not f.file.startswith(skipped)]
+    log = "".join(traceback.format_exception(type(error), error, error.__traceback__))
+    return {
+        "kind": kind,
+        "type": type(innermost).__name__,
+        "message": _text(innermost)[:_MAX_TEXT],
+        "frame": f"{frames[-1].file}:{frames[-1].function}" if frames and compiled else "",
+        "log": log[-_MAX_TEXT:],
+    }
+
+
+def limitation(message: str) -> Json:
+    return {"kind": "limitation", "type": "Limitation", "message": message, "frame": "", "log": ""}
+
+
+def schema_violation(message: str) -> Json:
+    return {"kind": "schema", "type": "SchemaViolation", "message": message, "frame": "", "log": message}
+
+
+def _text(error: BaseException) -> str:
+    try:
+        return str(error)
+    except Exception:
+        return type(error).__name__
+
+
+def _is_any(error: BaseException, names: set[str]) -> bool:
+    return any(cls.__name__ in names for cls in type(error).__mro__)
+
+
+def _causes(error: BaseException) -> list[BaseException]:
+    """Outermost first. What was merely being handled at the time, such as a cache miss, is no cause."""
+    chain = [error]
+    while True:
+        last = chain[-1]
+        inner = getattr(last, "inner_exception", None) or last.__cause__
+        if inner is None and (_is_any(last, _WRAPPERS) or _NEEDS_VALUE.search(_text(last))):
+            inner = last.__context__
+        if not isinstance(inner, BaseException) or any(inner is seen for seen in chain):
+            return chain
+        chain.append(inner)
+
+
+def _frames(error: BaseException) -> list[_Frame]:
+    frames = []
+    for frame, _ in traceback.walk_tb(error.__traceback__):
+        file = frame.f_code.co_filename
+        if file.startswith(_TORCH):
+            frames.append(_Frame(file[len(_TORCH) :].replace(os.sep, "/"), frame.f_code.co_name))
+        elif not file.startswith((_WORKER, "<eval_with_key>")) and "site-packages" not in file:
+            frames.append(_Frame("", frame.f_code.co_name))
+    return frames
+
+
+def _classify(chain: list[BaseException]) -> str:
+    texts = [_text(cause) for cause in chain]
+    if any(_NEEDS_VALUE.search(text) for text in texts):
+        return "data-dependent" if _asked_by_library(chain) else "limitation"
+    if any(_RAISED_WHILE_TRACING.search(text) for text in texts):
+        return "raised"
+    if any(_is_any(cause, _REFUSALS) for cause in chain) or any(_DOCUMENTED.search(t) for t in texts):
+        return "limitation"
+    return "raised"
+
+
+def _asked_by_library(chain: list[BaseException]) -> bool:
+    """Whether an op or a later stage wanted the value, rather than the program's own Python code."""
+    frames = [frame for cause in chain for frame in _frames(cause)]
+    askers = [frame for frame in frames if not frame.file.startswith(_PLUMBING + _SYMBOLIC)]
+    if askers and not askers[-1].file:
+        return False
+    later_stages = ("_functorch/", "_inductor/", "_subclasses/")
+    return any(frame.function == "run_node" or frame.file.startswith(later_stages) for frame in frames)

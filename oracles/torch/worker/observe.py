@@ -1,0 +1,215 @@
+"""Python values as the observations of oracles/trace.h. decode.cpp reads them back.
+
+Observing has no effect on the values, and is hidden from any dispatch or function mode that is active.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import ctypes
+import dataclasses
+import zlib
+from typing import Any, Iterable, Iterator, Mapping, Sequence
+
+import torch
+
+from .channel import Json, Message
+
+DTYPES = (
+    *("bool", "uint8", "int8", "int16", "int32", "int64"),
+    *("float16", "bfloat16", "float32", "float64", "complex64", "complex128"),
+)
+
+# A larger tensor is observed by its sizes and by evenly spaced elements.
+_MAX_ELEMENTS = 1 << 23
+_MAX_DEPTH = 8
+
+
+def call(args: Sequence[Any], outputs: Sequence[Any]) -> Message:
+    observer = Observer()
+    observer.add_outputs(outputs)
+    observer.add_inputs((f"in{i}", arg) for i, arg in enumerate(args))
+    return observer.message()
+
+
+def gradients(leaves: Sequence[Any], grads: Sequence[Any]) -> Message:
+    observer = Observer()
+    for i, (leaf, grad) in enumerate(zip(leaves, grads)):
+        observer.add_gradient(f"grad{i}", leaf, grad)
+    return observer.message()
+
+
+def values(items: Sequence[Any]) -> Message:
+    """Exactly one observation for each item: a tensor's first component, a scalar, or else None."""
+    observer = Observer()
+    for item in items:
+        observer.add_single(item)
+    return observer.message()
+
+
+def dtype_name(dtype: Any) -> str:
+    return str(dtype).rpartition(".")[2]
+
+
+@contextlib.contextmanager
+def unobserved() -> Iterator[None]:
+    """Ops on plain tensors in here reach their kernels directly, without gradients."""
+    with torch._C.DisableTorchFunction(), torch._C._DisableTorchDispatch(), torch.no_grad():
+        yield
+
+
+def components(tensor: Any) -> list[tuple[str, Any]]:
+    """The plain tensors that hold a tensor's elements, each with what to add to its name."""
+    if type(tensor) is torch.Tensor or not hasattr(tensor, "__tensor_flatten__"):
+        return [("", tensor)]
+    attributes = tensor.__tensor_flatten__()[0]
+    return [
+        (("" if position == 0 else f".{attribute}") + suffix, part)
+        for position, attribute in enumerate(attributes)
+        for suffix, part in components(getattr(tensor, attribute))
+    ]
+
+
+def has_memory(tensor: Any) -> bool:
+    """Whether the tensor is an ordinary strided view of a storage."""
+    if tensor.layout != torch.strided or tensor.is_nested or tensor.is_meta or tensor._is_zerotensor():
+        return False
+    dispatches = type(tensor).__torch_dispatch__ is not torch.Tensor.__torch_dispatch__
+    return not dispatches and torch._C._has_storage(tensor)
+
+
+def address(tensor: Any) -> int:
+    """Equal for tensors that share memory, and 0 for those that have none."""
+    return int(tensor.untyped_storage().data_ptr()) if has_memory(tensor) and tensor.numel() else 0
+
+
+def flatten(name: str, value: Any, depth: int = 0) -> Iterator[tuple[str, Any]]:
+    """The leaves of nested containers, with names that say where they are."""
+    children: Iterable[tuple[Any, Any]]
+    if isinstance(value, torch.Tensor) or depth == _MAX_DEPTH:
+        yield name, value
+        return
+    if isinstance(value, (list, tuple)):
+        children = enumerate(value)
+    elif isinstance(value, Mapping):
+        children = ((key if isinstance(key, (str, int)) else i, value[key]) for i, key in enumerate(value))
+    elif dataclasses.is_dataclass(value) and not isinstance(value, type):
+        children = ((field.name, getattr(value, field.name, None)) for field in dataclasses.fields(value))
+    elif isinstance(value, complex):
+        children = (("real", value.real), ("imag", value.imag))
+    else:
+        yield name, value
+        return
+    for key, child in children:
+        yield from flatten(f"{name}.{key}", child, depth + 1)
+
+
+class Observer:
+    """Collects the observations of one step."""
+
+    def __init__(self) -> None:
+        self._records: list[Json] = []
+        self._chunks: list[bytes] = []
+        self._storages: dict[int, int] = {}
+
+    def message(self) -> Message:
+        return Message({"observations": self._records}, b"".join(self._chunks))
+
+    def add(self, name: str, role: str, value: Any) -> None:
+        for path, leaf in flatten(name, value):
+            if isinstance(leaf, torch.Tensor):
+                for suffix, part in components(leaf):
+                    self._add_tensor(path + suffix, role, part, leaf.requires_grad)
+            else:
+                self._add_scalar(path, role, leaf)
+
+    def add_outputs(self, outputs: Sequence[Any]) -> None:
+        for i, output in enumerate(outputs):
+            self.add(f"out{i}", "output", output)
+
+    def add_inputs(self, inputs: Iterable[tuple[str, Any]]) -> None:
+        for name, value in inputs:
+            for path, leaf in flatten(name, value):
+                if isinstance(leaf, torch.Tensor):
+                    self.add(path, "input", leaf)
+                    if leaf._base is not None:
+                        self.add(f"{path}.base", "input", leaf._base)
+
+    def add_gradient(self, name: str, leaf: Any, grad: Any) -> None:
+        if grad is not None:
+            self.add(name, "gradient", grad)
+            return
+        for suffix, part in components(leaf):
+            with unobserved():
+                zeros = torch.zeros(part.shape, dtype=part.dtype)
+            self._add_tensor(name + suffix, "gradient", zeros, False)
+
+    def add_single(self, value: Any) -> None:
+        if isinstance(value, torch.Tensor):
+            part = components(value)[0][1]
+            if dtype_name(part.dtype) in DTYPES and part.numel() <= _MAX_ELEMENTS and not part.is_nested:
+                self._add_tensor("", "output", part, value.requires_grad)
+                return
+        self._add_scalar("", "output", value if isinstance(value, (int, float)) else None)
+
+    def _add_scalar(self, name: str, role: str, value: Any) -> None:
+        record: Json = {"name": name, "role": role}
+        if isinstance(value, (str, torch.dtype, torch.device)):
+            value = zlib.crc32(str(value).encode(errors="replace"))
+        if isinstance(value, bool):
+            record["bool"] = value
+        elif isinstance(value, int):
+            record["int"] = (value + 2**63) % 2**64 - 2**63
+        elif isinstance(value, float):
+            record["float"] = float(value).hex()
+        self._records.append(record)
+
+    def _add_tensor(self, name: str, role: str, tensor: Any, requires_grad: bool) -> None:
+        if tensor.is_nested:
+            self.add(name, role, [part.detach() for part in tensor.unbind()])
+            return
+        with unobserved():
+            where = address(tensor)
+            elements = _elements(tensor)
+            if elements.numel() > _MAX_ELEMENTS:
+                self.add(f"{name}.size", role, list(elements.shape))
+                elements = elements.flatten()[:: (elements.numel() // _MAX_ELEMENTS + 1) | 1].contiguous()
+            if elements.dtype != tensor.dtype:
+                self._add_scalar(f"{name}.dtype", role, tensor.dtype)
+            strided = tensor.layout == torch.strided and elements.shape == tensor.shape
+            record = {
+                "name": name,
+                "role": role,
+                "dtype": dtype_name(elements.dtype),
+                "sizes": list(elements.shape),
+                "strides": list((tensor if strided else elements).stride()),
+                "storage": self._storages.setdefault(where, len(self._storages)) if where else -1,
+                "requires_grad": requires_grad,
+            }
+            size = elements.numel() * elements.element_size()
+            self._records.append(record)
+            self._chunks.append(ctypes.string_at(elements.data_ptr(), size) if size else b"")
+
+
+def _elements(tensor: Any) -> Any:
+    """A contiguous tensor in main memory, of the nearest dtype that the engine has."""
+    if tensor.is_quantized:
+        tensor = tensor.dequantize()
+    elif tensor.layout != torch.strided:
+        tensor = tensor.to_dense()
+    carrier = _carrier(tensor.dtype)
+    if not has_memory(tensor):
+        return torch.zeros(tensor.shape, dtype=carrier)
+    tensor = tensor.detach().resolve_conj().resolve_neg().cpu()
+    try:
+        return tensor.to(carrier).contiguous()
+    except RuntimeError:  # packed and opaque dtypes have no conversions
+        return tensor.contiguous().reshape(-1).view(torch.uint8)
+
+
+def _carrier(dtype: Any) -> Any:
+    if dtype_name(dtype) in DTYPES:
+        return dtype
+    if dtype.is_complex:
+        return torch.complex64
+    return torch.bfloat16 if dtype.is_floating_point else torch.int64
