@@ -32,7 +32,7 @@ struct Symbol {
 struct Atom;
 using AtomPtr = std::shared_ptr<const Atom>;
 
-struct Term {
+struct Monomial {
   int64_t coefficient = 1;       // never zero
   std::vector<AtomPtr> factors;  // sorted and never empty; a power repeats its atom
 };
@@ -45,12 +45,19 @@ class Expr {
   Expr(int value) : constant_(value) {}
   Expr(Symbol symbol);
   // Sorts the terms and merges those that are alike.
-  Expr(int64_t constant, std::vector<Term> terms);
+  Expr(int64_t constant, std::vector<Monomial> terms);
 
   bool is_constant() const { return terms_ == nullptr; }
   // The constant term, which is the whole value if is_constant().
   int64_t constant() const { return constant_; }
-  std::span<const Term> terms() const { return terms_ ? std::span(*terms_) : std::span<const Term>(); }
+  Expr with_constant(int64_t constant) const {
+    Expr result = *this;
+    result.constant_ = constant;
+    return result;
+  }
+  std::span<const Monomial> terms() const {
+    return terms_ ? std::span(*terms_) : std::span<const Monomial>();
+  }
   // Null unless the expression is exactly one atom.
   const Atom* as_atom() const;
   std::optional<Symbol> as_symbol() const;
@@ -63,7 +70,7 @@ class Expr {
 
  private:
   int64_t constant_ = 0;
-  std::shared_ptr<const std::vector<Term>> terms_;
+  std::shared_ptr<const std::vector<Monomial>> terms_;
 };
 
 using Exprs = std::vector<Expr>;
@@ -76,13 +83,15 @@ enum class AtomKind : uint8_t {
   Mod,
   Min,
   Max,
-  // The rest are 1 or 0. The first three compare `left` with zero.
+  // The rest are 1 or 0. The first three compare `left` with zero; the last two short-circuit.
   Zero,
   NonZero,
   NonNegative,
   And,
   Or,
 };
+
+constexpr bool is_condition(AtomKind kind) { return kind >= AtomKind::Zero; }
 
 struct Atom {
   AtomKind kind = AtomKind::Symbol;

@@ -10,7 +10,7 @@ namespace diverge::symbolic {
 
 // Where in the arguments a backed symbol's value is read.
 struct Source {
-  enum class Property : uint8_t { Size, Stride, Offset, Value };
+  enum class Property : uint8_t { Size, Stride, Offset, StorageSize, Value };
 
   int argument = 0;
   Property property = Property::Size;
@@ -33,7 +33,8 @@ struct SymbolInfo {
 
 struct Assertion {
   Cond condition;
-  std::string message;  // of the InvalidProgram to throw
+  std::string message;
+  bool presumed = false;  // if so, a failure is the compiler's limitation, and not an error in the program
 };
 
 class ShapeEnv {
@@ -76,6 +77,8 @@ class ShapeEnv {
   // Makes a condition hold from here on: by a guard if it can be decided, else by a run-time assertion, and
   // narrows ranges to match. Throws InvalidProgram(message) if it is false already.
   void check(const Cond& condition, const std::string& message);
+  // As check, for something that the compiler needs and the program never promised.
+  void presume(const Cond& condition, const std::string& message);
 
   // By id.
   const std::vector<SymbolInfo>& symbols() const { return symbols_; }
