@@ -1,0 +1,59 @@
+// Compares the elements of one observed value, and sets aside the differences that a correct compiler could
+// make.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "engine/core/tensor.h"
+
+namespace diverge {
+
+class ElementComparison {
+ public:
+  // Both are tensors of one dtype and shape, or scalars of one type.
+  ElementComparison(const Value& eager, const Value& compiled);
+
+  // Whether every element is within PyTorch's default tolerance, or has been explained.
+  bool settled() const { return suspects_.empty(); }
+
+  // A compiled element that is about as near to the float64 result as eager's, or nearer, is right.
+  void explain_by_baseline(const Value& baseline);
+  // An element may move as far as it does between legitimate eager runs. Samples accumulate.
+  void explain_by_sample(const Value& sample);
+
+  // Whether every element is so unstable that the comparison said nothing.
+  bool all_masked() const;
+  // The row-major indices of the unexplained elements, if other elements differ too.
+  std::vector<int64_t> stable_elements() const;
+  // "3 of 12 values differ, first 0 where eager gives 1.5"
+  std::string summary() const;
+  // The first few unexplained elements, one to a line.
+  std::string table() const;
+
+ private:
+  struct Suspect {
+    int64_t index;      // among the real numbers; a complex element has two
+    double spread = 0;  // how far the samples have moved it
+    std::optional<double> baseline;
+  };
+
+  bool close(double actual, double expected, double slack = 0) const;
+  std::string text(const Value& side, int64_t index) const;
+
+  Value eager_value_, compiled_value_;
+  DType dtype_;
+  bool exact_;
+  double relative_ = 0, absolute_ = 0;
+  std::vector<double> eager_, compiled_;
+  std::vector<Suspect> suspects_;
+  size_t differing_ = 0;
+  size_t masked_ = 0;
+};
+
+// The dtype of a tensor or a scalar; nothing for None.
+std::optional<DType> dtype_of(const Value& value);
+// Empty for a scalar.
+Sizes sizes_of(const Value& value);
+
+}  // namespace diverge
