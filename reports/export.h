@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "corpus/records.h"
 #include "engine/ir/program.h"
 #include "oracles/target.h"
 
@@ -17,7 +18,14 @@ struct Repro {
   Verdict verdict;  // need not be a divergence: any program can be exported
   Build build;      // where the verdict was reached; empty if the program has not been run
   Blame blame;      // empty if not known
+  // The options that it was run with; `should_stop` is not used.
+  TargetOptions options;
+  // From Target::inspect. If not empty, Python exports give each value's size, stride and dtype.
+  std::vector<CallValues> values;
 };
+
+// Of the finding's best occurrence. Throws BadInput if its program cannot be read.
+Repro repro_of(const Finding& finding);
 
 // "py", "pytest", "issue", "dvg" and "gtest".
 const std::vector<std::string>& export_formats();

@@ -1,0 +1,213 @@
+#include "reports/digest.h"
+
+#include <algorithm>
+#include <map>
+
+#include "engine/core/text.h"
+#include "reports/export.h"
+
+namespace diverge::reports {
+namespace {
+
+constexpr Timestamp kSecond = 1'000'000;
+constexpr Timestamp kDay = kSecond * 24 * 3600;
+
+bool is_fuzzing(const RunRecord& run) { return run.command == "fuzz"; }
+
+Night last_night(const Corpus& corpus, const std::vector<RunRecord>& runs) {
+  Night night;
+  if (runs.empty()) return night;
+  for (const RunRecord& run : runs) night.end = std::max(night.end, run.updated);
+  // The last run belongs to the night even if it lasted for days.
+  night.start = std::min(night.end - kDay, runs.back().started);
+
+  std::vector<std::string> ids;
+  for (const RunRecord& run : runs) {
+    if (run.started < night.start) continue;
+    if (ids.empty()) night.start = run.started;
+    ids.push_back(run.id);
+    const std::string build = build_text(run.build);
+    if (std::count(night.builds.begin(), night.builds.end(), build) == 0) night.builds.push_back(build);
+    night.cpu_seconds += run.cpu_seconds;
+    if (!is_fuzzing(run)) continue;
+    night.counts.programs += run.counts.programs;
+    night.counts.compared += run.counts.compared;
+    night.counts.inconclusive += run.counts.inconclusive;
+    night.counts.invalid += run.counts.invalid;
+    night.counts.diverged += run.counts.diverged;
+  }
+  night.runs = static_cast<int>(ids.size());
+  night.tallies = corpus.tallies(ids);
+  return night;
+}
+
+std::vector<Section> sort_into_sections(std::vector<Finding> findings, const Night& night) {
+  std::stable_partition(findings.begin(), findings.end(),
+                        [&](const Finding& finding) { return night.changed(finding); });
+  Section fresh{"New", true}, regressed{"Regressed", true}, fixed{"Fixed", true};
+  Section known{"Known"}, fixed_earlier{"Fixed earlier"}, ignored{"Ignored"};
+  for (Finding& finding : findings) {
+    Section* section = &fresh;
+    switch (finding.state) {
+      case State::New: break;
+      case State::Regressed: section = &regressed; break;
+      case State::Fixed: section = night.changed(finding) ? &fixed : &fixed_earlier; break;
+      case State::Known: section = &known; break;
+      case State::Ignored: section = &ignored; break;
+    }
+    section->findings.push_back(std::move(finding));
+  }
+  return {fresh, regressed, fixed, known, fixed_earlier, ignored};
+}
+
+// Counts only the time during which some run was fuzzing, so that idle days do not flatten a curve.
+class FuzzingClock {
+ public:
+  explicit FuzzingClock(const std::vector<RunRecord>& runs) {
+    for (const RunRecord& run : runs) {
+      if (!is_fuzzing(run)) continue;
+      if (spans_.empty() || run.started > spans_.back().end) {
+        spans_.push_back({run.started, run.started, seconds_at(run.started)});
+      }
+      spans_.back().end = std::max(spans_.back().end, run.updated);
+    }
+  }
+
+  double seconds_at(Timestamp time) const {
+    const auto later = std::partition_point(spans_.begin(), spans_.end(),
+                                            [&](const Span& span) { return span.start <= time; });
+    if (later == spans_.begin()) return 0;
+    const Span& span = *(later - 1);
+    return span.seconds_before + static_cast<double>(std::min(time, span.end) - span.start) / kSecond;
+  }
+
+ private:
+  struct Span {
+    Timestamp start = 0;
+    Timestamp end = 0;
+    double seconds_before = 0;
+  };
+  std::vector<Span> spans_;
+};
+
+// The highest count so far at each moment, from 0 to `end`.
+Curve running_maximum(std::string label, std::vector<Point> points, double end) {
+  std::sort(points.begin(), points.end(), [](const Point& a, const Point& b) { return a.x < b.x; });
+  Curve curve{std::move(label), {Point{}}};
+  for (const Point& point : points) {
+    if (point.y > curve.points.back().y) curve.points.push_back(point);
+  }
+  curve.points.push_back({end, curve.points.back().y});
+  return curve;
+}
+
+std::vector<Curve> findings_over_time(std::vector<Finding> findings, const FuzzingClock& clock, double end) {
+  std::sort(findings.begin(), findings.end(),
+            [](const Finding& a, const Finding& b) { return a.first_seen < b.first_seen; });
+  std::vector<Point> all, silent;
+  for (const Finding& finding : findings) {
+    const double seconds = clock.seconds_at(finding.first_seen);
+    all.push_back({seconds, static_cast<double>(all.size() + 1)});
+    if (is_silent(finding.kind())) silent.push_back({seconds, static_cast<double>(silent.size() + 1)});
+  }
+  return {running_maximum("all", all, end), running_maximum("silent", silent, end)};
+}
+
+// A curve for each target, since each has features of its own.
+std::vector<Curve> coverage_over_time(const Corpus& corpus, const std::vector<RunRecord>& runs,
+                                      const FuzzingClock& clock, double end) {
+  std::map<std::string, std::vector<Point>> by_target;
+  for (const RunRecord& run : runs) {
+    for (const Progress& point : corpus.progress(run.id)) {
+      const double seconds = std::min(end, clock.seconds_at(run.started) + point.seconds);
+      by_target[run.build.target].push_back({seconds, static_cast<double>(point.features)});
+    }
+  }
+  std::vector<Curve> curves;
+  for (const auto& [target, points] : by_target) curves.push_back(running_maximum(target, points, end));
+  return curves;
+}
+
+}  // namespace
+
+Digest read_digest(const Corpus& corpus) {
+  const std::vector<Finding> findings = corpus.findings();
+  Digest digest{.runs = corpus.runs()};
+  digest.night = last_night(corpus, digest.runs);
+  digest.sections = sort_into_sections(findings, digest.night);
+  const FuzzingClock clock(digest.runs);
+  const double end = clock.seconds_at(digest.night.end);
+  digest.findings_over_time = findings_over_time(findings, clock, end);
+  digest.coverage_over_time = coverage_over_time(corpus, digest.runs, clock, end);
+  return digest;
+}
+
+std::vector<Tally> tallies_of(const Night& night, Topic topic) {
+  std::vector<Tally> tallies = night.tallies;
+  std::erase_if(tallies, [&](const Tally& tally) { return tally.topic != topic; });
+  std::stable_sort(tallies.begin(), tallies.end(),
+                   [](const Tally& a, const Tally& b) { return a.programs > b.programs; });
+  return tallies;
+}
+
+std::string headline(const Digest& digest) {
+  std::map<State, int> counts;
+  for (const Section& section : digest.sections) {
+    if (!section.is_news) continue;
+    for (const Finding& finding : section.findings) ++counts[finding.state];
+  }
+  return fmt::format("{} new, {} regressed, {} fixed", counts[State::New], counts[State::Regressed],
+                     counts[State::Fixed]);
+}
+
+std::string night_text(const Night& night) {
+  if (night.runs == 0) return "Nothing has been run on this corpus.";
+  std::string text =
+      fmt::format("{} run{} on {}, ending {}, took {} of CPU time.", night.runs, night.runs == 1 ? "" : "s",
+                  join(night.builds, " and "), time_text(night.end), duration_text(night.cpu_seconds));
+  const Counts& counts = night.counts;
+  if (counts.programs == 0) return text + " No program was fuzzed.";
+  const auto percent = [&](int64_t part) { return 100.0 * part / counts.programs; };
+  return fmt::format("{} Of {} programs, {:.1f}% were compared, {:.1f}% inconclusive and {:.1f}% invalid.",
+                     text, count_text(counts.programs), percent(counts.compared),
+                     percent(counts.inconclusive), percent(counts.invalid));
+}
+
+std::string build_text(const Build& build) {
+  return fmt::format("{} {} ({})", build.target, build.id.empty() ? build.version : build.id, build.device);
+}
+
+std::string blame_text(const Blame& blame) {
+  std::string text = blame.stage;
+  if (!blame.culprit.empty()) text += ": " + blame.culprit;
+  if (blame.stale) text += " (stale guard or cache)";
+  return text;
+}
+
+std::string confidence_text(const Occurrence& occurrence) {
+  if (occurrence.flaky()) return fmt::format("flaky ({} of {})", occurrence.failures, occurrence.attempts);
+  return occurrence.confirmed() ? "confirmed" : "unconfirmed";
+}
+
+std::string count_text(int64_t count) {
+  return count < 1000 ? std::to_string(count)
+                      : fmt::format("{},{:03}", count_text(count / 1000), count % 1000);
+}
+
+std::string duration_text(double seconds) {
+  if (seconds < 120) return fmt::format("{:.3g} s", seconds);
+  if (seconds < 2 * 3600) return fmt::format("{:.3g} min", seconds / 60);
+  return fmt::format("{:.1f} h", seconds / 3600);
+}
+
+Listing repro_listing(const Finding& finding) {
+  if (finding.best.build.target != "torch") return {"dvg", finding.best.program};
+  try {
+    return {"python", export_repro(repro_of(finding), "py")};
+  } catch (const Error& error) {
+    return {"dvg",
+            fmt::format("# No script: {}\n{}", split(error.what(), '\n').front(), finding.best.program)};
+  }
+}
+
+}  // namespace diverge::reports

@@ -1,0 +1,185 @@
+#include "reports/export.h"
+
+#include "engine/core/code_writer.h"
+#include "engine/core/text.h"
+#include "engine/ir/text_format.h"
+#include "oracles/torch/python_printer.h"
+#include "reports/escape.h"
+
+namespace diverge {
+namespace {
+
+using namespace reports;
+
+void write_lines(CodeWriter& out, std::string_view text) {
+  if (text.ends_with('\n')) text.remove_suffix(1);
+  for (const std::string& line : split(text, '\n')) out.line(line);
+}
+
+bool is_for_torch(const Repro& repro) { return repro.build.target == "torch" || !is_native(repro.program); }
+
+std::string summary(const Verdict& verdict) {
+  return fmt::format("{}: {}", name(verdict.kind), verdict.title);
+}
+
+std::string test_name(const Repro& repro) {
+  const std::string name = identifier_part(repro.name);
+  return name.empty() ? "repro" : "repro_" + name;
+}
+
+ScriptOptions script_options(const Repro& repro) {
+  ScriptOptions options{.values = repro.values,
+                        .device = repro.build.device.empty() ? repro.options.device : repro.build.device,
+                        .preload = repro.options.preload};
+  if (repro.verdict.diverges()) options.verdict = repro.verdict;
+  // The engine's backends mean nothing to PyTorch.
+  if (repro.build.target != "native") options.backend = repro.options.backend;
+  return options;
+}
+
+std::string as_py(const Repro& repro) { return python_script(repro.program, script_options(repro)); }
+
+std::string as_dvg(const Repro& repro) { return to_text(repro.program); }
+
+std::string as_pytest(const Repro& repro) {
+  const Script script = script_parts(repro.program, script_options(repro));
+  CodeWriter out(4);
+  for (const std::string& part : {script.imports, script.definitions}) {
+    write_lines(out, part);
+    out.line("\n");
+  }
+  out.block(fmt::format("def test_{}():", test_name(repro)), [&] {
+    if (repro.verdict.diverges()) out.line("# {}", escape_comment(summary(repro.verdict)));
+    out.line("torch._dynamo.reset()  # forget what other tests have compiled");
+    write_lines(out, script.steps);
+  });
+  return out.text();
+}
+
+void write_target_options(CodeWriter& out, const Repro& repro) {
+  const auto assign = [&](std::string_view field, const std::string& value, const std::string& fallback) {
+    if (!value.empty() && value != fallback) out.line("options.{} = {};", field, cpp_literal(value));
+  };
+  const TargetOptions& options = repro.options;
+  out.line("diverge::TargetOptions options;");
+  if (is_for_torch(repro)) assign("python", options.python.empty() ? "python3" : options.python, "");
+  assign("device", repro.build.device.empty() ? options.device : repro.build.device, TargetOptions{}.device);
+  assign("backend", options.backend, "");
+  assign("fault", options.fault, "");
+  for (const std::string& module : options.preload) {
+    out.line("options.preload.push_back({});", cpp_literal(module));
+  }
+}
+
+std::string as_gtest(const Repro& repro) {
+  const std::string_view target = is_for_torch(repro) ? "torch" : "native";
+  std::vector<std::string> lines = split(to_text(repro.program), '\n');
+  if (lines.back().empty()) lines.pop_back();
+
+  CodeWriter out;
+  if (repro.verdict.diverges()) out.line("// {}", escape_comment(summary(repro.verdict)));
+  out.line("#include <gtest/gtest.h>\n");
+  out.line("#include \"engine/ir/text_format.h\"");
+  out.line("#include \"oracles/{0}/{0}_target.h\"\n", target);
+  const auto body = [&] {
+    out.block("const diverge::Program program = diverge::parse_program(", [&] {
+      for (const std::string& line : lines) {
+        out.line("{}{}", cpp_literal(line + '\n'), &line == &lines.back() ? ");" : "");
+      }
+    });
+    write_target_options(out, repro);
+    out.line();
+    out.line("const diverge::Verdict verdict = diverge::make_{}_target(options)->confirm(program);", target);
+    out.line(R"(EXPECT_FALSE(verdict.diverges()) << verdict.title << "\n" << verdict.detail;)");
+  };
+  out.block(fmt::format("TEST(Diverge, {}) {{", test_name(repro)), body, "}");
+  return out.text();
+}
+
+std::string_view description(Kind kind) {
+  switch (kind) {
+    case Kind::WrongValue: return "The compiled function silently returns other values than eager.";
+    case Kind::WrongGrad: return "The compiled function silently gives other gradients than eager.";
+    case Kind::WrongMutation: return "The compiled function leaves an input with other values than eager.";
+    case Kind::WrongMetadata: return "A result's metadata or aliasing differs between compiled and eager.";
+    case Kind::Crash: return "The process crashes with the compiled function. Eager runs.";
+    case Kind::Hang: return "The compiled function does not finish. Eager runs.";
+    case Kind::CompileError: return "The compiled function raises. Eager runs.";
+    case Kind::SchemaViolation: return "A custom op breaks its own schema; the compiler is not at fault.";
+    case Kind::MissingError: return "Eager raises, but the compiled function returns a result.";
+    case Kind::DataDependent: return "A library op needs the value of an unbacked size. Eager runs.";
+  }
+  throw InternalError("unknown kind of divergence");
+}
+
+void write_ablation(CodeWriter& out, const Blame& blame) {
+  if (blame.stage.empty() && blame.ablation.empty()) return;
+  out.line("#### Ablation\n");
+  if (!blame.stage.empty()) out.line("- First failing stage: {}", escape_markdown(blame.stage));
+  if (!blame.culprit.empty()) out.line("- Narrowed down to: {}", escape_markdown(blame.culprit));
+  if (blame.stale) out.line("- The result is right when compiled afresh, so a guard or a cache is at fault.");
+  for (const std::string& line : blame.ablation) out.line("- {}", escape_markdown(line));
+  out.line();
+}
+
+// The headings are those of PyTorch's form for torch.compile bugs, so that each part can be pasted in.
+std::string as_issue(const Repro& repro) {
+  if (!repro.verdict.diverges()) {
+    throw BadInput("{}: an issue draft needs a divergence, and this program shows none", repro.name);
+  }
+  const bool for_torch = is_for_torch(repro);
+  CodeWriter out;
+  out.line("<!-- A draft. Run the repro, and search for an existing report, before you file it. -->\n");
+  out.line("# [{}] {}\n", for_torch ? "torch.compile" : "diverge engine",
+           escape_markdown(repro.verdict.title));
+
+  out.line("### 🐛 Describe the bug\n");
+  out.line("{} Found and minimized by the fuzzer diverge.\n", description(repro.verdict.kind));
+  out.line("#### Repro\n");
+  out.line("{}\n", for_torch ? fenced(as_py(repro), "python") : fenced(as_dvg(repro), "text"));
+  write_ablation(out, repro.blame);
+
+  out.line("### Error logs\n");
+  out.line("{}\n", fenced(repro.verdict.detail.empty() ? repro.verdict.title : repro.verdict.detail, "text"));
+
+  out.line("### Versions\n");
+  out.line("- {}: {}", for_torch ? "PyTorch" : "diverge", escape_markdown(repro.build.version));
+  out.line("- Build: {}", escape_markdown(repro.build.id));
+  out.line("- Device: {}", escape_markdown(repro.build.device));
+  if (for_torch) out.line("\n<!-- Add the output of `python -m torch.utils.collect_env`. -->");
+  return out.text();
+}
+
+struct Exporter {
+  const char* format;
+  std::string (*write)(const Repro&);
+};
+
+constexpr Exporter kExporters[] = {
+    {"py", as_py}, {"pytest", as_pytest}, {"issue", as_issue}, {"dvg", as_dvg}, {"gtest", as_gtest}};
+
+}  // namespace
+
+Repro repro_of(const Finding& finding) {
+  const Occurrence& best = finding.best;
+  return {finding.id, parse_program(best.program, finding.id), best.verdict, best.build, best.blame};
+}
+
+const std::vector<std::string>& export_formats() {
+  static const std::vector<std::string> formats = [] {
+    std::vector<std::string> names;
+    for (const Exporter& exporter : kExporters) names.emplace_back(exporter.format);
+    return names;
+  }();
+  return formats;
+}
+
+std::string export_repro(const Repro& repro, std::string_view format) {
+  for (const Exporter& exporter : kExporters) {
+    if (format == exporter.format) return exporter.write(repro);
+  }
+  throw BadInput("unknown export format '{}' (one of {}){}", format, join(export_formats()),
+                 suggestion(format, export_formats()));
+}
+
+}  // namespace diverge
