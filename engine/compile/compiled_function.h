@@ -34,13 +34,19 @@ struct Context {
 struct Argument {
   Value value;          // a tensor's `requires_grad` says whether gradients flow to it
   bool is_leaf = true;  // or a view of one; such a tensor may not be written while it requires grad
+  // Which tensor objects the argument and its base are to autograd: equal numbers mean the same object, and
+  // -1 means none of the others.
+  int identity = -1;
+  int base_identity = -1;
+  bool base_requires_grad = false;
 };
 
 struct CallResult {
   // A tensor's `requires_grad` says whether it is differentiable. Outputs alias inputs as they do eagerly.
   std::vector<Value> outputs;
-  // Takes a gradient or None for each output, and gives one or None for each argument. Empty if no output
-  // is differentiable.
+  // Takes a gradient or None for each output. Gives one or None for each argument, and then one or None for
+  // each argument's base: what flows through aliased writes or through `base` goes there directly. Empty if
+  // no output is differentiable.
   std::function<std::vector<Value>(const std::vector<Value>&)> backward;
 };
 
