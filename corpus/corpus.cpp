@@ -1,0 +1,87 @@
+// Opening and merging. The other members are in findings.cpp, runs.cpp and seeds.cpp.
+#include "corpus/corpus.h"
+
+#include <unistd.h>
+
+#include <filesystem>
+
+#include "corpus/tables.h"
+
+namespace diverge {
+namespace {
+
+namespace fs = std::filesystem;
+
+// Absolute, so that SQLite takes no directory's name for a URI.
+std::string database_path(const std::string& directory) {
+  return fs::absolute(fs::path(directory) / "corpus.sqlite");
+}
+
+void require_directory(const std::string& directory, Access access) {
+  std::error_code error;
+  if (fs::is_directory(directory, error)) return;
+  if (fs::exists(directory, error)) throw BadInput("the corpus '{}' is not a directory", directory);
+  if (access != Access::Create || directory.empty()) {
+    throw BadInput("there is no corpus at '{}'; `diverge fuzz` makes one, and --corpus names another",
+                   directory);
+  }
+  fs::create_directories(directory, error);
+  if (error) throw EnvironmentError("cannot make the corpus {}: {}", directory, error.message());
+}
+
+std::unique_ptr<Database> open_to_read(const std::string& directory) {
+  const std::string path = database_path(directory);
+  auto database = std::make_unique<Database>(Corpus::exists(directory) ? path : Database::kInMemory);
+  if (needs_migration(*database, path)) {
+    database = database->copy_in_memory();
+    migrate(*database);
+  }
+  database->run("PRAGMA query_only = ON");
+  return database;
+}
+
+std::unique_ptr<Database> open_to_write(const std::string& directory) {
+  const std::string path = database_path(directory);
+  if (access(directory.c_str(), W_OK) != 0) throw EnvironmentError("the corpus {} is read-only", directory);
+  auto database = std::make_unique<Database>(path);
+  const bool outdated = needs_migration(*database, path);
+  if (database->is_read_only()) throw EnvironmentError("the corpus {} is read-only", path);
+  // Writing to a damaged file could destroy what can still be recovered from it.
+  database->query("PRAGMA quick_check(1)", {}, [&](Row& row) {
+    if (row.text() != "ok") database->fail_damaged("it fails SQLite's integrity check");
+  });
+  if (outdated) migrate(*database);
+  return database;
+}
+
+}  // namespace
+
+Corpus::Corpus(const std::string& directory, Access access) {
+  require_directory(directory, access);
+  database_ = access == Access::Read ? open_to_read(directory) : open_to_write(directory);
+}
+
+Corpus::Corpus(Corpus&&) noexcept = default;
+
+Corpus::~Corpus() = default;
+
+bool Corpus::exists(const std::string& directory) {
+  std::error_code error;
+  return fs::exists(fs::path(directory) / "corpus.sqlite", error);
+}
+
+void Corpus::merge(const Corpus& other) {
+  // A snapshot holds no lock, so `other` may be in use, or even be this corpus.
+  const std::unique_ptr<Database> source = other.database_->copy_in_memory();
+  database_->write([&] {
+    for (Table table : kTables) {
+      source->query(fmt::format("SELECT * FROM {}", name(table)), {},
+                    [&](Row& row) { put(*database_, table, row.all()); });
+    }
+    database_->query("SELECT id FROM signatures", {},
+                     [&](Row& row) { trim_occurrences(*database_, row.text()); });
+    prune_seeds();
+  });
+}
+
+}  // namespace diverge

@@ -1,0 +1,161 @@
+#include "corpus/tables.h"
+
+#include <array>
+
+#include "corpus/corpus.h"
+
+namespace diverge {
+namespace {
+
+constexpr int64_t kApplicationId = 0x44564731;  // "DVG1"
+
+// Entry i takes a corpus from version i to version i + 1. A released entry never changes, and each version
+// has a fixture in tests/corpus/fixtures.
+constexpr std::array kMigrations = {R"(
+CREATE TABLE runs (
+  id TEXT PRIMARY KEY, command TEXT, options TEXT, seed INTEGER,
+  target TEXT, version TEXT, build TEXT, device TEXT, started INTEGER, updated INTEGER,
+  programs INTEGER, compared INTEGER, inconclusive INTEGER, invalid INTEGER, diverged INTEGER,
+  cpu_seconds REAL);
+CREATE TABLE progress (
+  run TEXT, seconds REAL, programs INTEGER, findings INTEGER, features INTEGER,
+  PRIMARY KEY (run, seconds)) WITHOUT ROWID;
+CREATE TABLE tallies (
+  run TEXT, topic INTEGER, name TEXT, programs INTEGER, compared INTEGER,
+  PRIMARY KEY (run, topic, name)) WITHOUT ROWID;
+-- Each decision has the time when it was taken, which is 0 until there is one.
+CREATE TABLE signatures (
+  id TEXT PRIMARY KEY, signature TEXT, parent TEXT, parent_time INTEGER, state TEXT, state_time INTEGER,
+  link TEXT, link_time INTEGER, note TEXT, note_time INTEGER);
+CREATE TABLE occurrences (
+  signature TEXT, id TEXT, program TEXT, ops INTEGER,
+  kind TEXT, step INTEGER, observation TEXT, aspect INTEGER, title TEXT, detail TEXT, symptom TEXT,
+  stable_elements TEXT, stage TEXT, culprit TEXT, stale INTEGER, ablation TEXT,
+  target TEXT, version TEXT, build TEXT, device TEXT,
+  minimized INTEGER, attempts INTEGER, failures INTEGER, confirmed INTEGER,
+  passes INTEGER, passes_time INTEGER,
+  PRIMARY KEY (signature, id));
+CREATE TABLE sightings (
+  signature TEXT, run TEXT, first INTEGER, last INTEGER, passed INTEGER, hits INTEGER,
+  PRIMARY KEY (signature, run)) WITHOUT ROWID;
+CREATE TABLE seeds (target TEXT, id INTEGER, program TEXT, PRIMARY KEY (target, id));
+-- The smallest seed that reaches each feature.
+CREATE TABLE features (
+  target TEXT, feature INTEGER, size INTEGER, seed INTEGER, PRIMARY KEY (target, feature)) WITHOUT ROWID;
+)"};
+
+// Columns that are replaced together, by the row whose values in them compare greater (or less).
+struct Contest {
+  std::vector<std::string_view> columns;
+  char winner = '>';
+};
+
+struct Layout {
+  std::string_view name;
+  int columns;
+  std::vector<Contest> contests;
+};
+
+Layout layout(Table table) {
+  switch (table) {
+    case Table::Runs:
+      return {"runs",
+              16,
+              {{{"updated", "programs", "compared", "inconclusive", "invalid", "diverged", "cpu_seconds"}}}};
+    case Table::Progress: return {"progress", 5, {{{"programs", "findings", "features"}}}};
+    case Table::Tallies: return {"tallies", 5, {{{"programs", "compared"}}}};
+    case Table::Signatures:
+      return {"signatures",
+              10,
+              {{{"parent_time", "parent"}},
+               {{"state_time", "state"}},
+               {{"link_time", "link"}},
+               {{"note_time", "note"}}}};
+    case Table::Occurrences:
+      return {"occurrences",
+              26,
+              {{{"confirmed",   "minimized", "attempts", "failures", "stage",   "culprit",        "stale",
+                 "ablation",    "target",    "version",  "build",    "device",  "kind",           "step",
+                 "observation", "aspect",    "title",    "detail",   "symptom", "stable_elements"}},
+               {{"passes_time", "passes"}}}};
+    case Table::Sightings: return {"sightings", 6, {{{"last", "first", "hits"}}, {{"passed"}}}};
+    case Table::Seeds: return {"seeds", 3, {{{"program"}}}};
+    case Table::Features: return {"features", 4, {{{"size", "seed"}, '<'}}};
+  }
+  throw InternalError("unknown table");
+}
+
+std::string upsert_statement(const Layout& table) {
+  std::string assignments;
+  for (const Contest& contest : table.contests) {
+    std::string ours;
+    std::string theirs;
+    for (std::string_view column : contest.columns) {
+      ours += fmt::format("{}{}", ours.empty() ? "" : ", ", column);
+      theirs += fmt::format("{}excluded.{}", theirs.empty() ? "" : ", ", column);
+    }
+    for (std::string_view column : contest.columns) {
+      assignments += fmt::format("{0}{1} = iif(({2}) {3} ({4}), excluded.{1}, {1})",
+                                 assignments.empty() ? "" : ", ", column, theirs, contest.winner, ours);
+    }
+  }
+  std::string values = "?";
+  for (int i = 1; i < table.columns; ++i) values += ", ?";
+  return fmt::format("INSERT INTO {} VALUES ({}) ON CONFLICT DO UPDATE SET {}", table.name, values,
+                     assignments);
+}
+
+}  // namespace
+
+bool needs_migration(Database& database, const std::string& path) {
+  int64_t version = 0;
+  database.read([&] {
+    version = database.integer("PRAGMA user_version");
+    const bool empty = version == 0 && database.integer("SELECT count(*) FROM sqlite_schema") == 0;
+    if (!empty && (version <= 0 || database.integer("PRAGMA application_id") != kApplicationId)) {
+      database.fail_damaged("it is another program's database");
+    }
+  });
+  if (version > kMigrations.size()) {
+    throw EnvironmentError(
+        "the corpus {} is from a newer release (its version is {}, and this one reads up to {}); upgrade "
+        "diverge",
+        path, version, kMigrations.size());
+  }
+  return version < kMigrations.size();
+}
+
+void migrate(Database& database) {
+  database.write([&] {
+    // Read again under the lock: another process may have been quicker.
+    for (int64_t version = database.integer("PRAGMA user_version"); version < kMigrations.size(); ++version) {
+      database.run_script(kMigrations.at(version));
+      database.run_script(
+          fmt::format("PRAGMA user_version = {}; PRAGMA application_id = {}", version + 1, kApplicationId));
+    }
+  });
+}
+
+std::string_view name(Table table) { return layout(table).name; }
+
+void put(Database& database, Table table, const Cells& row) {
+  static const std::vector<std::string> statements = [] {
+    std::vector<std::string> all;
+    for (Table each : kTables) all.push_back(upsert_statement(layout(each)));
+    return all;
+  }();
+  database.run(statements.at(static_cast<int>(table)), row);
+}
+
+void trim_occurrences(Database& database, const std::string& signature_id) {
+  database.run(R"(DELETE FROM occurrences WHERE signature = ?1 AND EXISTS (
+                    SELECT 1 FROM signatures s
+                    WHERE s.id = occurrences.id AND s.signature = ?2 || s.id AND s.id != ?1))",
+               {signature_id, kSplitPrefix});
+  database.run(R"(DELETE FROM occurrences WHERE signature = ?1 AND id NOT IN (
+                    SELECT id FROM occurrences WHERE signature = ?1
+                    ORDER BY confirmed DESC, minimized DESC, ops, length(program), id LIMIT ?2))",
+               {signature_id, Corpus::kMaxOccurrences});
+}
+
+}  // namespace diverge
