@@ -27,6 +27,8 @@ class Evaluator final : public Machine {
   bool decide(const Arg& condition) override;
 
  private:
+  Ref keep(Tensor tensor);
+
   std::deque<Tensor> tensors_;
 };
 

@@ -1,0 +1,56 @@
+#include "engine/eager/kernel.h"
+
+#include <algorithm>
+
+#include "engine/eager/evaluator.h"
+
+namespace diverge::eager {
+
+Call::Call(const Evaluator& evaluator, const Op& op, const Args& args, Component component, Form form)
+    : evaluator_(evaluator),
+      op_(op),
+      args_(args),
+      component_(component),
+      form_(form),
+      types_(infer_types(evaluator, op, args)) {}
+
+const Tensor& Call::tensor_of(const Arg& arg) const {
+  const Tensor& tensor = evaluator_.tensor(arg.ref());
+  return component_ == Component::Second && tensor.twin ? *tensor.twin : tensor;
+}
+
+Tensor Call::operand(int position, DType scalar_type) const {
+  return is_tensor(position) ? tensor(position) : scalar_tensor(args_[position], scalar_type);
+}
+
+Sizes Call::dims(int position) const {
+  Sizes dims = args_[position].integers();
+  for (auto dim = dims.begin(); dim != dims.end(); ++dim) {
+    *dim = wrap_dim(*dim, tensor(0).rank());
+    require(std::find(dims.begin(), dim, *dim) == dim, "a dimension is repeated");
+  }
+  return dims;
+}
+
+void Call::reject(std::string_view reason) const { throw InvalidProgram("{}: {}", op_.name, reason); }
+
+void KernelTable::add(std::string_view op, Kernel kernel) {
+  Kernel& entry = by_op_[op_named(op).index];
+  if (entry) throw InternalError("{} has two kernels", op);
+  entry = std::move(kernel);
+}
+
+const KernelTable& kernel_table() {
+  static const KernelTable kTable = [] {
+    KernelTable table;
+    for (auto add_kernels :
+         {add_activation_kernels, add_binary_kernels, add_copy_kernels, add_creation_kernels,
+          add_input_kernels, add_scalar_kernels, add_ternary_kernels, add_unary_kernels, add_view_kernels}) {
+      add_kernels(table);
+    }
+    return table;
+  }();
+  return kTable;
+}
+
+}  // namespace diverge::eager
