@@ -1,0 +1,228 @@
+"""What PyTorch leaves open besides rounding, each decided by the dice and named when it is met."""
+
+from __future__ import annotations
+
+from typing import Any, Callable
+
+import torch
+
+from .accuracy import only_overwrites
+from .dice import Dice
+from .observe import address
+from .op_call import OpCall
+from .shadows import WIDER
+
+_UNINITIALIZED = ("empty", "empty_like", "empty_strided", "empty_permuted", "new_empty", "new_empty_strided")
+_COMPARISONS = ("eq", "ne", "lt", "le", "gt", "ge")
+_PICK_SMALLEST = ("argmin", "min", "cummin")
+_PICK_INDICES = (
+    *_PICK_SMALLEST,
+    *("argmax", "max", "cummax", "sort", "argsort", "topk", "kthvalue", "median"),
+    *("max_pool2d_with_indices", "max_pool3d_with_indices", "adaptive_max_pool2d", "adaptive_max_pool3d"),
+)
+
+# Changes the results of a call once it has run.
+Amendment = Callable[[Any], None]
+
+
+def overlaps_itself(tensor: Any) -> bool:
+    reach = 0
+    for stride, size in sorted(zip(tensor.stride(), tensor.shape)):
+        if size > 1 and stride <= reach:
+            return bool(_offsets(tensor).unique().numel() < tensor.numel())
+        reach += stride * (size - 1)
+    return False
+
+
+def _offsets(tensor: Any) -> Any:
+    span = 1 + sum(stride * max(size - 1, 0) for stride, size in zip(tensor.stride(), tensor.shape))
+    return torch.arange(span, device=tensor.device).as_strided(tensor.shape, tensor.stride())
+
+
+def _layout(tensor: Any) -> tuple[Any, ...]:
+    return tensor.storage_offset(), tensor.shape, tensor.stride(), tensor.dtype
+
+
+class Hazards:
+    def __init__(self, dice: Dice) -> None:
+        self.met: set[str] = set()
+        self._dice = dice
+
+    def separate(self, call: OpCall) -> OpCall:
+        """The call, reading copies of operands that share memory with what it writes."""
+        written = call.written()
+
+        def unshared(value: Any) -> Any:
+            if not isinstance(value, torch.Tensor) or any(value is target for target in written):
+                return value
+            if any(address(value) == address(t) != 0 and _layout(value) != _layout(t) for t in written):
+                self.met.add("overlapping writes")
+                return value.clone()
+            return value
+
+        return call.map(unshared) if written and "::" not in call.name else call
+
+    def prepare(self, call: OpCall) -> list[Amendment]:
+        """Looks at the operands before the call changes them. An amendment takes the call's results."""
+        finders = (self._garbage, self._ties, self._duplicates, self._self_overlap, self._cast, self._poison)
+        return [amendment for amendment in (find(call) for find in finders) if amendment is not None]
+
+    def draw(self, call: OpCall, results: list[Any]) -> None:
+        """Replaces what a random op drew, in the first samples, by the ends of its range and then by NaN.
+        Chance alone would leave an unlikely outcome looking impossible."""
+        self.met.add("random numbers")
+        result, high = results[0], self._dice.mirrored
+        if self._dice.pair == 1 and result.dtype in WIDER:
+            result.copy_(torch.where(_is_certain(call, result), result, float("nan")))
+        if self._dice.pair != 0:
+            return
+        if call.name == "bernoulli":
+            result.copy_(torch.where(_is_certain(call, result), result, high))
+        elif call.name == "native_dropout" and 0 < call.named["p"] < 1:
+            result.copy_(call.first() * (high / (1 - call.named["p"])))
+            results[1].fill_(high)
+        elif call.name in ("rand", "rand_like"):
+            result.fill_(1 - torch.finfo(result.dtype).eps if high else 0)
+        elif call.name in ("randn", "randn_like"):
+            result.fill_(6 if high else -6)
+        elif call.name in ("randint", "randint_like"):
+            result.fill_(call.named["high"] - 1 if high else call.named.get("low", 0))
+
+    def _garbage(self, call: OpCall) -> Amendment | None:
+        if call.name not in _UNINITIALIZED:
+            return None
+        return lambda results: self._spoil(results[0], None, "uninitialized memory")
+
+    def _ties(self, call: OpCall) -> Amendment | None:
+        """The indices that the op picks among distinct ranks, which order equal elements by the dice."""
+        if call.name not in _PICK_INDICES or call.named.get("stable") or call.first().numel() == 0:
+            return None
+        if call.name in ("max", "min", "median") and "dim" not in call.named:
+            return None
+        flat = call.first().flatten()
+        order = self._dice.order(len(flat), flat.device)
+        ranks = torch.empty(len(flat), dtype=torch.float64, device=flat.device)
+        ranks[order[flat[order].sort(stable=True)[1]]] = torch.arange(len(flat)).to(ranks)
+        if call.name in _PICK_SMALLEST:
+            ranks = torch.where(flat.isnan(), -ranks - 1, ranks)
+        elif call.name == "median":
+            ranks = torch.where(flat.isnan(), float("nan"), ranks)
+        ranked = call.map(_float64_copy).with_first(ranks.view(call.first().shape))
+        picked = ranked.results(ranked.run())[-1]
+
+        def amend(results: list[Any]) -> None:
+            if not torch.equal(results[-1], picked):
+                self.met.add("ties")
+                results[-1].copy_(picked)
+            if call.name == "topk" and not call.named.get("sorted", True) and picked.dim():
+                self.met.add("ties")
+                dim = call.named.get("dim", -1)
+                shuffle = self._dice.order(picked.size(dim), picked.device)
+                results[1].copy_(picked.index_select(dim, shuffle))
+                results[0].copy_(call.first().gather(dim, results[1]))
+
+        return amend
+
+    def _duplicates(self, call: OpCall) -> Amendment | None:
+        """Indexed writes to one element land in any order."""
+        if not only_overwrites(call.name, call.named) or call.first().dim() == 0:
+            return None
+        try:
+            places, values = _indexed_writes(call)
+        except (RuntimeError, IndexError, KeyError):  # a scalar is written, or the op is about to raise
+            return None
+        if places.unique().numel() == len(places):
+            return None
+
+        def amend(results: list[Any]) -> None:
+            self.met.add("overlapping writes")
+            order = self._dice.order(len(places), places.device)
+            flat = results[0].flatten().clone()
+            flat[places[order]] = values[order].to(flat)
+            results[0].copy_(flat.view(results[0].shape))
+
+        return amend
+
+    def _self_overlap(self, call: OpCall) -> Amendment | None:
+        """Elements of a destination that share an address get no defined value, unless all get the same."""
+        if call.name in ("fill", "zero"):
+            return None
+
+        def amend(results: list[Any]) -> None:
+            targets = call.written()
+            if call.name == "as_strided_scatter":
+                geometry = (call.named["size"], call.named["stride"], call.named.get("storage_offset"))
+                targets = [results[0].as_strided(*geometry)]
+            for target in filter(overlaps_itself, targets):
+                offsets = _offsets(target)
+                shared = offsets.flatten().bincount() > 1
+                memory = target.as_strided(shared.shape, [1])
+                self._spoil(memory, shared, "overlapping writes")
+
+        return amend if call.written() or call.name == "as_strided_scatter" else None
+
+    def _cast(self, call: OpCall) -> Amendment | None:
+        """A float that the integer type cannot hold converts to anything."""
+        source = call.named.get("src") if call.name == "copy" else call.first()
+        if not isinstance(source, torch.Tensor) or not source.is_floating_point():
+            return None
+        dtype = call.first().dtype if call.name == "copy" else call.named.get("dtype")
+        if dtype is None or dtype == torch.bool or dtype.is_floating_point or dtype.is_complex:
+            return None
+        if call.name.startswith("new_") or call.name.endswith("_like"):
+            return None
+        limits, whole = torch.iinfo(dtype), source.double().trunc()
+        outside = ~((whole >= float(limits.min)) & (whole < float(limits.max + 1)))
+        where = outside if call.name in ("copy", "_to_copy") else outside.any()
+        return lambda results: self._spoil(results[0], where, "out-of-range cast")
+
+    def _poison(self, call: OpCall) -> Amendment | None:
+        """NaN stands for an arbitrary number once one was made, so a comparison with it goes either way."""
+        arbitrary = "random numbers" in self.met or "uninitialized memory" in self.met
+        if call.name not in _COMPARISONS or not arbitrary or self._dice.pair > 1:
+            return None
+        masks = [operand.isnan() for operand in call.operands()]
+        unknown = masks[0] | masks[-1]
+
+        def amend(results: list[Any]) -> None:
+            answer = self._dice.mirrored or self._dice.flip()
+            results[0].masked_fill_(unknown, answer != (call.name == "ne"))
+
+        return amend
+
+    def _spoil(self, tensor: Any, where: Any, hazard: str) -> None:
+        if tensor.numel() and (where is None or bool(where.any())) and not overlaps_itself(tensor):
+            self.met.add(hazard)
+            garbage = self._dice.garbage(tensor)
+            tensor.copy_(garbage if where is None else torch.where(where, garbage, tensor))
+
+
+def _float64_copy(value: Any) -> Any:
+    if not isinstance(value, torch.Tensor):
+        return value
+    return value.clone() if value.dtype == torch.int64 else value.to(torch.float64, copy=True)
+
+
+def _is_certain(call: OpCall, result: Any) -> Any:
+    """Where a random op has only one outcome."""
+    if call.name != "bernoulli":
+        return torch.zeros_like(result, dtype=torch.bool)
+    chance = torch.as_tensor(call.named.get("p", 0.5 if call.written() else call.first()))
+    return ((chance <= 0) | (chance >= 1)).to(result.device)
+
+
+def _indexed_writes(call: OpCall) -> tuple[Any, Any]:
+    """The row-major position of each write, and its value."""
+    target, named = call.first(), call.named
+    positions = torch.arange(target.numel(), device=target.device).view(target.shape)
+    if call.name == "scatter":
+        places = positions.gather(named["dim"], named["index"])
+        values = named["src"][tuple(slice(size) for size in places.shape)]
+    elif call.name == "index_copy":
+        places, values = positions.index_select(named["dim"], named["index"]), named["source"]
+    elif call.name == "put":
+        places, values = positions.take(named["index"]), named["source"]
+    else:
+        places = torch.ops.aten.index(positions, named["indices"])
+        values = named["values"].expand(torch.broadcast_shapes(places.shape, named["values"].shape))
+    return places.flatten(), values.flatten().clone()

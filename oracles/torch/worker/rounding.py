@@ -1,0 +1,133 @@
+"""Moves the results of an op by as much as a correct implementation of it might."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import torch
+
+from .accuracy import BOUNDED, SELECTIONS, Accuracy
+from .dice import Dice
+from .op_call import OpCall
+from .shadows import HALVES, WIDER, run_wide
+
+# In ulps, by pair of samples. Small moves find the near side of a discontinuity, and large ones bound the
+# error of a vectorized math library.
+_AMPLITUDES = (2.0, 1.0, 4.0, 0.5)
+
+# Operands on this grid, and sums of their products on its square, need no more bits than float32 has.
+_GRID = 16
+_EXACT_BELOW = 2**24 / _GRID**2
+
+
+class Rounding:
+    """For one call. `wide` is that call widened; it must not have run yet, nor must `call`."""
+
+    def __init__(self, call: OpCall, wide: OpCall, accuracy: Accuracy, dice: Dice) -> None:
+        self._name = call.name
+        self._accuracy = accuracy
+        self._dice = dice
+        self._amplitude = _AMPLITUDES[dice.pair % len(_AMPLITUDES)]
+        self._operands = [t.clone() for t in wide.operands() if t.dtype in WIDER]
+        self._sizes = [t.shape for t in call.operands()]
+        self._shaken: list[Any] | None = None
+        self._cannot_round = accuracy is Accuracy.ACCUMULATED and _cannot_round(wide)
+        if accuracy in (Accuracy.ACCUMULATED, Accuracy.COMPOSITE) and not self._cannot_round:
+            self._shaken = run_wide(wide.map(self._shake))
+
+    def move(self, position: int, narrow: Any, wide: Any, stays_wide: bool) -> Any:
+        """New wide values for a result. A half result that `stays_wide` is as accurate as a float32 one."""
+        if self._accuracy is Accuracy.EXACT:
+            return self._flip_zeros(wide) if self._name in SELECTIONS and self._meets_minus_zero() else wide
+        eager = narrow.to(wide.dtype)
+        error = self._error(position, torch.float32 if stays_wide else narrow.dtype, wide)
+        if not stays_wide:
+            error = torch.maximum(error, _finite((wide - eager).abs()))
+        correctly_rounded = self._accuracy is Accuracy.ROUNDED or self._cannot_round
+        if correctly_rounded:
+            error = torch.where(_is_exact(narrow, wide), 0.0, error)
+        moved = torch.where(error > 0, wide + self._dice.noise(wide) * error, wide)
+        if not stays_wide:
+            # An overflow or underflow on the way may or may not happen.
+            differs = (eager.isfinite() != wide.isfinite()) | ((eager == 0) != (wide == 0))
+            moved = torch.where(differs & self._dice.coins(wide), eager, moved)
+        if moved.is_complex():
+            return moved
+        if self._accuracy in (Accuracy.ROUNDED, Accuracy.ELEMENTARY):
+            moved = moved.copysign(wide)
+        else:
+            moved = self._flip_zeros(moved)
+        return moved.clamp(-1, 1) if self._name in BOUNDED else moved
+
+    def _error(self, position: int, dtype: Any, wide: Any) -> Any:
+        """How far each element may move."""
+        own, math_type = torch.finfo(dtype), torch.finfo(torch.float32 if dtype in HALVES else dtype)
+        size = _finite(wide.abs())
+        # Half types are computed in float32 and rounded once.
+        ulps = min(self._amplitude, 1.0) if dtype in HALVES else self._amplitude
+        error = torch.where(size > 0, size.clamp(min=own.tiny), size) * (own.eps * ulps)
+        unit = math_type.eps * self._amplitude
+        if self._accuracy is Accuracy.FORMULA:
+            for operand in self._operands:
+                if operand.dim() <= wide.dim() and _broadcasts(operand.shape, wide.shape):
+                    error = torch.maximum(error, _finite(operand.abs()) * unit)
+        if self._shaken is not None and self._shaken[position].shape == wide.shape:
+            growth = math.sqrt(self._length(wide))
+            response = _finite((self._shaken[position] - wide).abs()) * (unit / self._shake_size())
+            error = error + (response + size * unit / 2) * growth
+        return torch.where(wide.isfinite(), error, 0.0)
+
+    def _shake_size(self) -> float:
+        return float(torch.finfo(torch.float32).eps * self._amplitude)
+
+    def _shake(self, value: Any) -> Any:
+        """The response to this shows cancellation. It is scaled to the result's dtype afterwards."""
+        if not isinstance(value, torch.Tensor):
+            return value
+        if value.dtype not in WIDER:
+            return value.clone()
+        # Unlike noise, independent signs cannot cancel in a difference of equal operands.
+        return value * (1 + (self._dice.uniform(value) * 2 - 1) * self._shake_size())
+
+    def _length(self, result: Any) -> int:
+        """An upper estimate of how many terms meet in one element."""
+        lengths = [max([*sizes, math.prod(sizes) // max(result.numel(), 1)]) for sizes in self._sizes]
+        return int(max([1, *lengths]))
+
+    def _meets_minus_zero(self) -> bool:
+        return any(not t.is_complex() and bool(((t == 0) & t.signbit()).any()) for t in self._operands)
+
+    def _flip_zeros(self, values: Any) -> Any:
+        return torch.where((values == 0) & self._dice.coins(values), -values, values)
+
+
+def _finite(values: Any) -> Any:
+    return values.nan_to_num(0.0, 0.0, 0.0)
+
+
+def _broadcasts(small: Any, large: Any) -> bool:
+    return all(a in (1, b) for a, b in zip(reversed(small), reversed(large)))
+
+
+def _is_exact(narrow: Any, wide: Any) -> Any:
+    if narrow.dtype != wide.dtype:
+        return narrow.to(wide.dtype) == wide
+    # Nothing is wider, but a result that did round is all but certain to use its last bits.
+    return wide.to(torch.complex64 if wide.is_complex() else torch.float32).to(wide.dtype) == wide
+
+
+def _cannot_round(wide: OpCall) -> bool:
+    """Whether every partial result, in any order, is on the grid and small."""
+
+    def magnitude(value: Any) -> Any:
+        if isinstance(value, torch.Tensor):
+            return value.abs() if value.dtype in WIDER else value.clone()
+        return value
+
+    numbers = [torch.tensor(value) for value in wide.named.values() if isinstance(value, float)]
+    for operand in [t for t in wide.operands() if t.dtype in WIDER] + numbers:
+        if operand.is_complex() or not bool(((operand * _GRID).frac() == 0).all()):
+            return False
+    bounds = run_wide(wide.map(magnitude))
+    return bounds is not None and all(bool((bound.double().abs() < _EXACT_BELOW).all()) for bound in bounds)
