@@ -9,15 +9,6 @@ bool is_one_of(const Op& op, std::initializer_list<std::string_view> names) {
   return std::find(names.begin(), names.end(), op.name) != names.end();
 }
 
-// PyTorch looks only for the overlap that `expand` makes.
-bool repeats_elements(const Tensor& tensor) {
-  if (tensor.numel() == 0) return false;
-  for (int dim = 0; dim < tensor.rank(); ++dim) {
-    if (tensor.sizes[dim] > 1 && tensor.strides[dim] == 0) return true;
-  }
-  return false;
-}
-
 // These write values that do not depend on the order of writing, or only warn.
 bool may_repeat_elements(const Op& op) {
   return is_one_of(op, {"fill", "zero", "fill_diagonal", "masked_fill", "index_fill", "index_put"});
@@ -41,7 +32,7 @@ Overlap overlap(const Tensor& a, const Tensor& b) {
 void check_overlap(const Call& call, const Tensor& destination) {
   const Op& op = call.op();
   call.require(!repeats_elements(destination) || may_repeat_elements(op),
-               "several elements of the destination share one place in memory");
+               "several elements of the destination refer to a single memory location");
   if (op.family == Family::Matmul || op.name == "fill") return;
   // An op that reads each element just before writing it can work on the destination itself.
   const bool moves_elements = op.family == Family::Indexing || op.family == Family::Movement;
@@ -49,7 +40,7 @@ void check_overlap(const Call& call, const Tensor& destination) {
     if (!arg.is<Ref>()) return;
     const Overlap found = overlap(destination, call.tensor_of(arg));
     call.require(found == Overlap::NoneSeen || (found == Overlap::Full && !moves_elements),
-                 "an operand overlaps the destination");
+                 "elements of an operand and of the destination refer to a single memory location");
   };
   for (int position = call.form() == Form::InPlace ? 1 : 0; position < op.params.size(); ++position) {
     check(call[position]);

@@ -45,7 +45,9 @@ const KernelTable& kernel_table() {
     KernelTable table;
     for (auto add_kernels :
          {add_activation_kernels, add_binary_kernels, add_copy_kernels, add_creation_kernels,
-          add_input_kernels, add_scalar_kernels, add_ternary_kernels, add_unary_kernels, add_view_kernels}) {
+          add_gather_kernels, add_input_kernels, add_loss_kernels, add_matmul_kernels, add_movement_kernels,
+          add_norm_kernels, add_reduction_kernels, add_scalar_kernels, add_scan_kernels, add_scatter_kernels,
+          add_ternary_kernels, add_unary_kernels, add_view_kernels, add_window_kernels}) {
       add_kernels(table);
     }
     return table;

@@ -80,10 +80,19 @@ void add_activation_kernels(KernelTable& table);
 void add_binary_kernels(KernelTable& table);
 void add_copy_kernels(KernelTable& table);
 void add_creation_kernels(KernelTable& table);
+void add_gather_kernels(KernelTable& table);
 void add_input_kernels(KernelTable& table);
+void add_loss_kernels(KernelTable& table);
+void add_matmul_kernels(KernelTable& table);
+void add_movement_kernels(KernelTable& table);
+void add_norm_kernels(KernelTable& table);
+void add_reduction_kernels(KernelTable& table);
 void add_scalar_kernels(KernelTable& table);
+void add_scan_kernels(KernelTable& table);
+void add_scatter_kernels(KernelTable& table);
 void add_ternary_kernels(KernelTable& table);
 void add_unary_kernels(KernelTable& table);
 void add_view_kernels(KernelTable& table);
+void add_window_kernels(KernelTable& table);
 
 }  // namespace diverge::eager

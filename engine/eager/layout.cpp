@@ -235,6 +235,14 @@ Sizes channels_last_strides(const Sizes& sizes) {
   return {sizes[1] * sizes[2] * sizes[3], 1, sizes[1] * sizes[3], sizes[1]};
 }
 
+bool repeats_elements(const Tensor& tensor) {
+  if (tensor.numel() == 0) return false;
+  for (int dim = 0; dim < tensor.rank(); ++dim) {
+    if (tensor.sizes[dim] > 1 && tensor.strides[dim] == 0) return true;
+  }
+  return false;
+}
+
 bool has_layout(const Tensor& tensor, const Sizes& strides) {
   for (int dim = 0; dim < tensor.rank(); ++dim) {
     if (tensor.sizes[dim] != 1 && tensor.strides[dim] != strides[dim]) return false;

@@ -46,6 +46,8 @@ Sizes preserved_strides(const Tensor& tensor);
 Sizes channels_last_strides(const Sizes& sizes);
 // Whether the tensor has these strides wherever a stride matters.
 bool has_layout(const Tensor& tensor, const Sizes& strides);
+// Whether a dimension is expanded, which is the only overlap within a tensor that PyTorch looks for.
+bool repeats_elements(const Tensor& tensor);
 
 // The product of sizes[first], ..., sizes[last - 1].
 int64_t product(const Sizes& sizes, int first, int last);

@@ -21,7 +21,7 @@ void reductions(Table& t) {
   t.add("prod", {self(), any_dim, keepdim, result_type}).gives(Accumulate).on(kReals).accuracy(Accumulated);
   t.add("mean", {self(), any_dims, keepdim, result_type}).on(kFloats | kComplex).accuracy(Approximate);
   for (auto name : {"amax", "amin"}) t.add(name, {self(), any_dims, keepdim}).on(kReals);
-  t.add("aminmax", {self(), any_dim, keepdim}).on(kReals).results(2).no_gradient();
+  t.add("aminmax", {self(), any_dim, keepdim}).on(kReals).results(2);
   // Values and indices.
   for (auto name : {"max", "min"}) t.add(name, {self(), dim(), keepdim}).on(kReals).results(2).breaks_ties();
   for (auto name : {"argmax", "argmin"}) {
