@@ -100,7 +100,7 @@ Expr trunc_div(const Expr& a, const Expr& b) {
   const auto [quotient, rest] = divide(a, b);
   if (rest == 0) return quotient;
   const Expr common = common_divisor(a, b);
-  return raw_atom(AtomKind::TruncDiv, cancel(a, common), cancel(b, common));
+  return common == 1 ? raw_atom(AtomKind::TruncDiv, a, b) : trunc_div(cancel(a, common), cancel(b, common));
 }
 
 Expr exact_div(const Expr& a, const Expr& b) {
@@ -109,7 +109,7 @@ Expr exact_div(const Expr& a, const Expr& b) {
   const auto [quotient, rest] = divide(a, b);
   if (rest == 0) return quotient;
   const Expr common = common_divisor(a, b);
-  return raw_atom(AtomKind::ExactDiv, cancel(a, common), cancel(b, common));
+  return common == 1 ? raw_atom(AtomKind::ExactDiv, a, b) : exact_div(cancel(a, common), cancel(b, common));
 }
 
 Expr mod(const Expr& a, const Expr& b) {
