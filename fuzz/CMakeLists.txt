@@ -1,2 +1,3 @@
 diverge_library(grammar grammar RECURSE USES diverge_native)
 diverge_library(fuzz . USES diverge_grammar diverge_minimize diverge_corpus diverge_torch)
+add_subdirectory(libfuzzer)

@@ -1,5 +1,5 @@
-# Sourced by the other scripts: installs what is missing, and builds. Nothing here writes to standard output
-# or reads standard input, which belong to the command that the caller goes on to run.
+# Sourced by the other scripts: installs what is missing, and builds. Installers and builds are kept off
+# standard input and output, which belong to the command that the caller goes on to run.
 # shellcheck shell=bash
 
 root=$(cd "$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")/.." && pwd)
@@ -8,6 +8,12 @@ cache=${XDG_CACHE_HOME:-$HOME/.cache}/diverge
 fail() {
   echo "${0##*/}: $*" >&2
   exit 3
+}
+
+# Prints the comment that the calling script opens with.
+usage() {
+  sed -n '2,/^[^#]/s/^# \{0,1\}//p' "$0" >&2
+  exit 2
 }
 
 # A requirement is PROBE=PACKAGE: a command, a pkg-config module (pc:NAME), a Python module (py:NAME) or a
@@ -94,4 +100,15 @@ build() {
       ninja -C "$directory" "$@" | sed -u -E '/Re-checking globbed|^ninja: (Entering directory|no work to do)/d'
     fi
   ) 9>"$directory/.lock" </dev/null >&2 || fail "the build failed"
+}
+
+# Prints the path of the binary: in a checkout one that is up to date, and otherwise the installed one.
+find_diverge() {
+  if [[ -e $root/CMakePresets.json ]]; then
+    require_build_tools
+    build default diverge
+    echo "$root/build/diverge"
+  else
+    PATH=$root/../../bin:$PATH command -v diverge || fail "diverge is not on PATH; name it with --diverge"
+  fi
 }
