@@ -34,10 +34,7 @@ std::optional<Expr> try_substitute(const Expr& expr, const Substitution& replace
 }
 
 int64_t evaluate_atom(const Atom& atom, const Bindings& bindings) {
-  if (atom.kind == AtomKind::Symbol) {
-    if (const auto value = bindings.find(atom.symbol)) return *value;
-    throw InternalError("symbolic: {} is not bound", to_string(atom.symbol));
-  }
+  if (atom.kind == AtomKind::Symbol) return bindings.at(atom.symbol);
   const int64_t left = evaluate(atom.left, bindings);
   const auto right = [&] { return evaluate(atom.right, bindings); };
   switch (atom.kind) {
@@ -103,6 +100,11 @@ void Bindings::bind(Symbol symbol, int64_t value) {
 
 std::optional<int64_t> Bindings::find(Symbol symbol) const {
   return symbol.kind != SymbolKind::Index && symbol.id < values_.size() ? values_[symbol.id] : std::nullopt;
+}
+
+int64_t Bindings::at(Symbol symbol) const {
+  if (const auto value = find(symbol)) return *value;
+  throw InternalError("symbolic: {} is not bound", to_string(symbol));
 }
 
 int64_t evaluate(const Expr& expr, const Bindings& bindings) {

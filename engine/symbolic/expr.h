@@ -162,6 +162,8 @@ class Bindings {
  public:
   void bind(Symbol symbol, int64_t value);
   std::optional<int64_t> find(Symbol symbol) const;
+  // Throws InternalError if the symbol is not bound.
+  int64_t at(Symbol symbol) const;
 
  private:
   std::vector<std::optional<int64_t>> values_;

@@ -72,10 +72,16 @@ struct Kernel {
 
 // A library call. It brings the storage of its results.
 struct LibraryCall {
+  struct BoundSize {
+    int result = 0;
+    int dim = 0;
+    symbolic::Symbol symbol;
+  };
+
   prim::Library library;
   std::vector<BufferId> operands;
   std::vector<BufferId> results;
-  std::vector<Exprs> declared_sizes;  // of the results, with the symbols that the call binds left in
+  std::vector<BoundSize> binds;
 };
 
 // Binds a symbol to the value of a 0-d int64 buffer.
@@ -110,11 +116,15 @@ struct Plan {
 std::vector<BufferId> reads(const Step& step);
 std::vector<BufferId> writes(const Step& step);
 
+Expr size_in_bytes(const Buffer& buffer);
+
 // For each storage, the last step that reads or writes it; kNone if none does.
 std::vector<int> last_uses(const Plan& plan);
 
 // Whether the kernel stores to each element of its target, with the loops as the target's dimensions.
 bool fills_target(const Plan& plan, const Kernel& kernel);
+// The buffer that the step copies as it is, to fill another of the same type; kNone if it does anything else.
+BufferId copied_buffer(const Plan& plan, const Step& step);
 // Whether `index` is i0, i1, ...
 bool is_identity(const Exprs& index);
 bool has_zero(const Exprs& sizes);
