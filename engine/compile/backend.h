@@ -15,9 +15,9 @@ namespace diverge::compile {
 using Bytes = std::span<std::byte>;
 
 // The compiled kernels of one plan.
-class Module {
+class KernelSet {
  public:
-  virtual ~Module() = default;
+  virtual ~KernelSet() = default;
 
   // Never called for a kernel whose outer loops are empty.
   virtual void launch(int kernel, std::span<const Bytes> arguments, const symbolic::Bindings& bindings) = 0;
@@ -27,8 +27,8 @@ class Backend {
  public:
   virtual ~Backend() = default;
 
-  // The backend must outlive the module.
-  virtual std::unique_ptr<Module> compile(std::vector<loops::Kernel> kernels) = 0;
+  // The backend must outlive the result.
+  virtual std::unique_ptr<KernelSet> compile(std::vector<loops::Kernel> kernels) = 0;
 };
 
 }  // namespace diverge::compile

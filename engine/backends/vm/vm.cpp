@@ -162,7 +162,7 @@ class Launch {
   std::vector<Lane> registers_;  // a tile for each operation, and one for the target's addresses
 };
 
-class Interpreter final : public compile::Module {
+class Interpreter final : public compile::KernelSet {
  public:
   explicit Interpreter(std::vector<Kernel> kernels) : kernels_(std::move(kernels)) {}
 
@@ -185,7 +185,7 @@ class Interpreter final : public compile::Module {
 
 class VmBackend final : public compile::Backend {
  public:
-  std::unique_ptr<compile::Module> compile(std::vector<Kernel> kernels) override {
+  std::unique_ptr<compile::KernelSet> compile(std::vector<Kernel> kernels) override {
     return std::make_unique<Interpreter>(std::move(kernels));
   }
 };

@@ -23,7 +23,7 @@ class Run {
     arrivals_.clear();
   }
 
-  void launch(Module& module, int number, const Kernel& kernel, const std::vector<BufferId>& buffers) {
+  void launch(KernelSet& kernels, int number, const Kernel& kernel, const std::vector<BufferId>& buffers) {
     for (int loop = 0; loop < kernel.outer_loops; ++loop) {
       if (evaluate(kernel.extents[loop], bindings_) == 0) return;
     }
@@ -33,7 +33,7 @@ class Run {
       const Block& found = block(buffer);
       arguments.push_back(Bytes(found.storage->bytes.get(), found.storage->size).subspan(found.start));
     }
-    module.launch(number, arguments, bindings_);
+    kernels.launch(number, arguments, bindings_);
   }
 
   void call(const LibraryCall& step, const LibraryRunner& library) {
@@ -135,7 +135,7 @@ Executable::Executable(Plan plan, Backend& backend) : plan_(std::move(plan)) {
       arguments_.push_back(std::move(flat.arguments));
     }
   }
-  module_ = backend.compile(std::move(kernels));
+  kernels_ = backend.compile(std::move(kernels));
 }
 
 std::vector<Tensor> Executable::run(const std::vector<Tensor>& inputs, symbolic::Bindings& bindings,
@@ -145,7 +145,7 @@ std::vector<Tensor> Executable::run(const std::vector<Tensor>& inputs, symbolic:
   }
   Run run(plan_, bindings);
   for (size_t i = 0; i < inputs.size(); ++i) run.receive(plan_.inputs[i], inputs[i]);
-  int kernels = 0;
+  int launched = 0;
   for (const Step& step : plan_.steps) {
     if (const auto* assertion = std::get_if<symbolic::Assertion>(&step)) {
       run.test(*assertion);
@@ -153,8 +153,8 @@ std::vector<Tensor> Executable::run(const std::vector<Tensor>& inputs, symbolic:
     }
     run.admit();
     if (const auto* kernel = std::get_if<Kernel>(&step)) {
-      run.launch(*module_, kernels, *kernel, arguments_[kernels]);
-      ++kernels;
+      run.launch(*kernels_, launched, *kernel, arguments_[launched]);
+      ++launched;
     } else if (const auto* call = std::get_if<LibraryCall>(&step)) {
       run.call(*call, library);
     } else if (const auto* bind = std::get_if<Bind>(&step)) {

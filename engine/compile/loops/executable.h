@@ -24,7 +24,7 @@ class Executable {
  private:
   Plan plan_;
   std::vector<std::vector<BufferId>> arguments_;  // of each kernel
-  std::unique_ptr<Module> module_;
+  std::unique_ptr<KernelSet> kernels_;
 };
 
 }  // namespace diverge::compile::loops
