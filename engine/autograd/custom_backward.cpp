@@ -59,7 +59,8 @@ Args custom_backward(Machine& machine, const Program& program, const CustomOp& o
   const Args saved = saved_arguments(*op.backward, call.args);
   for_each_ref(saved, [&](const Arg& tensor) {
     if (std::find(overwritten.begin(), overwritten.end(), tensor.ref()) != overwritten.end()) {
-      throw InvalidProgram("a tensor that the backward of {} needs has been written in place", schema.name);
+      throw InvalidProgram("a tensor that the backward of {} needs was modified by an inplace operation",
+                           schema.name);
     }
   });
 

@@ -21,7 +21,8 @@ Term Backward::unwritten(const Arg& value, const std::vector<Ref>& overwritten) 
   const Args values{Arg(value)};
   for_each_ref(values, [&](const Arg& tensor) {
     if (std::find(overwritten.begin(), overwritten.end(), tensor.ref()) != overwritten.end()) {
-      throw InvalidProgram("a tensor that the gradient of {} needs has been written in place", op());
+      throw InvalidProgram("a tensor that the gradient of {} needs was modified by an inplace operation",
+                           op());
     }
   });
   return {machine_, value};
