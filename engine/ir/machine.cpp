@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "engine/core/error.h"
+#include "engine/ir/catalog/checks.h"
 
 namespace diverge {
 namespace {
@@ -44,6 +45,24 @@ DType common_type(const Op& op, const std::vector<OperandType>& operands) {
   return first;
 }
 
+OpTypes apply_dtype_rule(const Machine& machine, const Op& op, const Args& args) {
+  DType type = common_type(op, promoted_operands(machine, op, args));
+  const int requested = op.find_param("dtype");
+  const bool overridden = requested >= 0 && !args[requested].is_none();
+  if (overridden) type = args[requested].dtype();
+  if (!op.dtypes.contains(type)) throw InvalidProgram("{} is not implemented for {}", op.name, name(type));
+  if (overridden) return {type, type};
+  switch (op.rule) {
+    case DTypeRule::ToFloat: type = is_inexact(type) ? type : DType::Float32; break;
+    case DTypeRule::Accumulate: type = is_inexact(type) ? type : DType::Int64; break;
+    case DTypeRule::ToBool: return {type, DType::Bool};
+    case DTypeRule::ToReal: return {type, real_type(type)};
+    case DTypeRule::ToLong: return {type, DType::Int64};
+    default: break;
+  }
+  return {type, type};
+}
+
 }  // namespace
 
 OperandType type_of(const Machine& machine, const Arg& arg) {
@@ -67,21 +86,9 @@ Arg emit(Machine& machine, std::string_view op, Args args) {
 }
 
 OpTypes infer_types(const Machine& machine, const Op& op, const Args& args) {
-  DType type = common_type(op, promoted_operands(machine, op, args));
-  const int requested = op.find_param("dtype");
-  const bool overridden = requested >= 0 && !args[requested].is_none();
-  if (overridden) type = args[requested].dtype();
-  if (!op.dtypes.contains(type)) throw InvalidProgram("{} is not implemented for {}", op.name, name(type));
-  if (overridden) return {type, type};
-  switch (op.rule) {
-    case DTypeRule::ToFloat: type = is_inexact(type) ? type : DType::Float32; break;
-    case DTypeRule::Accumulate: type = is_inexact(type) ? type : DType::Int64; break;
-    case DTypeRule::ToBool: return {type, DType::Bool};
-    case DTypeRule::ToReal: return {type, real_type(type)};
-    case DTypeRule::ToLong: return {type, DType::Int64};
-    default: break;
-  }
-  return {type, type};
+  const OpTypes types = apply_dtype_rule(machine, op, args);
+  rows::check_arguments(machine, op, args, types);
+  return types;
 }
 
 int wrap_dim(int64_t dim, int rank) {
