@@ -126,6 +126,12 @@ Term roll(C c) {
   if (dims.empty() && shifts.size() == 1) return reshape(rotate(flat(c[0]), shifts[0], 0), sizes_of(c[0]));
   require(c, !dims.empty() && dims.size() == shifts.size(), "there must be one shift for each dimension");
   require(c, c[0].rank() > 0, "a 0-d tensor has no dimensions");
+  // An empty tensor is returned before the dimensions are looked at.
+  const auto is_out_of_range = [&](int64_t dim) { return dim < -c[0].rank() || dim >= c[0].rank(); };
+  if (std::any_of(dims.begin(), dims.end(), is_out_of_range)) {
+    require(c, eq(numel(c[0]), 0), "a dimension is out of range");
+    return c[0];
+  }
   Term result = c[0];
   for (size_t i = 0; i < dims.size(); ++i)
     result = rotate(result, shifts[i], wrap_dim(dims[i], result.rank()));
@@ -136,13 +142,14 @@ Term repeat(C c) {
   Exprs sizes = c.integers(1);
   const int added = static_cast<int>(sizes.size()) - c[0].rank();
   require(c, added >= 0, "there must be a count for each dimension");
+  for (const Expr& count : sizes) require(c, ge(count, 0), "a count is negative");
   Exprs index;
   for (const Expr& size : sizes_of(c[0])) {
     const int dim = added + static_cast<int>(index.size());
     index.push_back(mod(index_symbol(dim), max(size, 1)));
     sizes[dim] = sizes[dim] * size;
   }
-  for (const Expr& size : sizes) require(c, ge(size, 0), "a size is negative");
+
   return reindex(c[0], index, sizes);
 }
 
@@ -189,7 +196,7 @@ void add_movement_rules(RuleTable& t) {
   t.add("cat", concatenate);
   t.add("stack", stack);
   t.add("pad", pad);
-  t.add("flip", flip, ResultLayout::Preserve);
+  t.add("flip", flip);
   t.add("roll", roll);
   t.add("repeat", repeat);
   t.add("tril", [](C c) { return select(above_diagonal(c, sizes_of(c[0])) <= 0, c[0], 0); });

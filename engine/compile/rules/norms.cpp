@@ -55,8 +55,8 @@ Term layer_norm(C c) {
 }
 
 Term per_channel(C c, int position) {
-  require(c, eq(numel(c[position]), size_of(c[0], 1)), "there must be one value for each channel");
-  return along(flat(as_tensor(c[position], DType::Float64)), 1, sizes_of(c[0]));
+  require_sizes(c, sizes_of(c[position]), {size_of(c[0], 1)}, c.op.params[position].name);
+  return along(as_tensor(c[position], DType::Float64), 1, sizes_of(c[0]));
 }
 
 Term group_norm(C c) {
@@ -68,17 +68,17 @@ Term group_norm(C c) {
   const Expr members = floor_div(sizes[1], groups) * product(std::span(sizes).subspan(2));
   require(c, ne(sizes[0] * members, 1), "there must be more than one value for each channel");
   const Term standard = standardize(reshape(c[0], {sizes[0], groups, members}), {2}, c[4]);
-  return affine(c, reshape(standard, sizes), 2, [&](int position) {
-    require(c, c[position].rank() == 1, "the weight and the bias must be vectors");
-    return per_channel(c, position);
-  });
+  return affine(c, reshape(standard, sizes), 2, [&](int position) { return per_channel(c, position); });
 }
 
 Term batch_norm(C c) {
   require(c, c[0].rank() >= 2, "the input must have at least two dimensions");
   const auto place = [&](int position) { return per_channel(c, position); };
   if (!c.args[5].boolean()) {
-    require(c, !c[1].is_none() && !c[2].is_none(), "evaluation needs the running statistics");
+    if (c[1].is_none() || c[2].is_none()) {
+      require(c, eq(numel(c[0]), 0), "evaluation needs the running statistics");
+      return affine(c, c[0], 3, place);
+    }
     return affine(c, (c[0] - place(1)) * (place(2) + c[6]).op("rsqrt"), 3, place);
   }
   if (!c[1].is_none() || !c[2].is_none()) throw Unsupported("batch_norm: training with running statistics");
@@ -95,7 +95,7 @@ Term batch_norm(C c) {
 void add_norm_rules(RuleTable& t) {
   t.add("softmax", softmax);
   t.add("log_softmax", log_softmax);
-  t.add("normalize", normalize, ResultLayout::Pointwise);
+  t.add("normalize", normalize);
   t.add("layer_norm", layer_norm);
   t.add("group_norm", group_norm);
   t.add("batch_norm", batch_norm);

@@ -85,16 +85,15 @@ Term outer(C c) {
   return along(operand(c, 0), 0, sizes) * along(operand(c, 1), 1, sizes);
 }
 
-// A factor of zero leaves its term out, so that a NaN in it does not spread.
 Term weighted(C c, const Term& term, int factor_position) {
-  if (c.args[factor_position] == Arg(1)) return term;
-  const Term factor = attribute(c, factor_position);
-  return select(eq(factor, 0), 0, term * factor);
+  return c.args[factor_position] == Arg(1) ? term : term * attribute(c, factor_position);
 }
 
 Term added_product(C c, std::string_view op) {
   const Term product = wide(c, 1).op(op, {wide(c, 2)});
-  return rounded(c, weighted(c, broadcast_to(wide(c, 0), sizes_of(product)), 3) + weighted(c, product, 4));
+  // A beta of zero leaves the addend out, so that a NaN in it does not spread.
+  const Term addend = select(eq(attribute(c, 3), 0), 0, weighted(c, wide(c, 0), 3));
+  return rounded(c, broadcast_to(addend, sizes_of(product)) + weighted(c, product, 4));
 }
 
 Term linear(C c) {
@@ -104,15 +103,18 @@ Term linear(C c) {
 }
 
 Term masked_scores(C c, const Term& scores) {
+  const auto bias = [&](const Term& attends) {
+    return as_tensor(select(attends, 0.0, -kInfinity), scores.dtype());
+  };
   const Term mask = c[3];
   if (c.args[4].boolean()) {
     require(c, mask.is_none(), "a mask cannot be combined with is_causal");
     const Expr lead = index_symbol(scores.rank() - 1) - index_symbol(scores.rank() - 2);
-    return select(iota(c.machine, lead, sizes_of(scores)) <= 0, scores, -kInfinity);
+    return scores + bias(iota(c.machine, lead, sizes_of(scores)) <= 0);
   }
   if (mask.is_none()) return scores;
   const Term spread = broadcast_to(mask, sizes_of(scores));
-  if (mask.dtype() == DType::Bool) return select(spread, scores, -kInfinity);
+  if (mask.dtype() == DType::Bool) return scores + bias(spread);
   require(c, mask.dtype() == c[0].dtype() || mask.dtype() == DType::Float32, "the mask has the wrong dtype");
   return scores + as_tensor(spread, scores.dtype());
 }

@@ -74,8 +74,8 @@ Term variance(C c) {
   const Reduction reduction(c, 1, c.args[3].boolean());
   const Term x = as_tensor(c[0], DType::Float64);
   const Term deviation = x - mean_over(x, reduction.dims());
-  return reduction(Combiner::Sum, deviation * deviation) /
-         to_term(c.machine, max(reduction.count() - c.integer(2), 0));
+  const Expr freedom = max(reduction.count() - c.integer(2), 0) * ne(reduction.count(), 0).as_int();
+  return reduction(Combiner::Sum, deviation * deviation) / to_term(c.machine, freedom);
 }
 
 Results var_mean(C c) {

@@ -56,7 +56,8 @@ Term scatter_reduce(C c) {
     if (reduce != "mean") return combined;
     const Term own = full(c[5], DType::Int64, sizes_of(s.base));
     const Term counts = s.into(own, Sum, s.constant(1, DType::Int64)).op("clamp_min", {1});
-    return is_float(combined.dtype()) ? combined / counts : floordiv(combined, counts);
+    return is_float(combined.dtype()) ? combined / counts
+                                      : floordiv(as_tensor(combined, DType::Int64), counts);
   });
 }
 
@@ -163,12 +164,12 @@ void add_scatter_rules(RuleTable& t) {
   t.add("scatter_reduce", scatter_reduce);
   t.add("index_add", index_add);
   t.add("index_copy", index_copy);
-  t.add("index_fill", index_fill, ResultLayout::Preserve);
+  t.add("index_fill", index_fill);
   t.add("masked_scatter", masked_scatter);
-  t.add("select_scatter", select_scatter, ResultLayout::Preserve);
-  t.add("slice_scatter", slice_scatter, ResultLayout::Preserve);
-  t.add("diagonal_scatter", diagonal_scatter, ResultLayout::Preserve);
-  t.add("as_strided_scatter", as_strided_scatter, ResultLayout::Preserve);
+  t.add("select_scatter", select_scatter);
+  t.add("slice_scatter", slice_scatter);
+  t.add("diagonal_scatter", diagonal_scatter);
+  t.add("as_strided_scatter", as_strided_scatter);
 }
 
 }  // namespace diverge::compile

@@ -78,10 +78,14 @@ Term convolution(C c, int spatial) {
   require(c, eq(mod(filters[0], groups), 0), "the number of groups must divide the filters");
   require(c, eq(size_of(c[0], channel), filters[1] * groups), "the input has the wrong number of channels");
 
+  const Expr planes = channel == 0 ? size_of(c[0], 0) : size_of(c[0], 0) * size_of(c[0], 1);
+  require(c, ne(numel(c[0]), 0) || eq(planes, 0), "only the batch or the channels may be empty");
+
   // Over [batch, filter, windows..., taps..., channel within the group].
   const Term windows = windows_of(wide(c, 0), axes, 0);
   Exprs sizes = sizes_of(windows);
-  sizes[channel] = filters[0];
+  // Without input channels PyTorch gives no output channels either.
+  sizes[channel] = filters[0] * ne(filters[1], 0).as_int();
   sizes.push_back(filters[1]);
   const Expr member = index_symbol(windows.rank());
   Exprs into_windows = identity_index(windows.rank());
@@ -130,7 +134,7 @@ Term average_pool(C c) {
 
 Term adaptive_average_pool(C c) {
   require(c, c[0].rank() == 3 || c[0].rank() == 4, "the input has the wrong rank");
-  require(c, c.list(1).size() == 2 || !c.args[1].is<Args>(), "the output size must have two entries");
+
   const Exprs counts = per_axis(c, 1, 2);
   const int rank = c[0].rank();
   Term result = wide(c, 0);
