@@ -26,21 +26,29 @@ struct Limits {
   double cpu_seconds = 60;
 };
 
+// How a worker comes to be: as a fork of a server that has imported torch, or as a new interpreter.
+enum class Start : uint8_t { Fork, Spawn };
+
 class Runtime {
  public:
-  // Throws as make_torch_target does.
-  explicit Runtime(TargetOptions options);
+  // Throws as make_torch_target does. A device other than the CPU makes it Start::Spawn.
+  explicit Runtime(TargetOptions options, Start start = Start::Fork);
   ~Runtime();
 
   // `handler` is "module.function". Throws Interrupted; BadInput if the handler raises channel.BadRequest;
   // and EnvironmentError, with the traceback, if it raises anything else.
   Reply run(Lane lane, std::string_view handler, const nlohmann::json& request, Limits limits = {});
 
+  // Makes the lane's next request start in a new process.
+  void recycle(Lane lane);
+
   // What worker/program.py loads. Throws BadInput as the printer does.
   nlohmann::json describe(const Program& program) const;
 
   const TargetOptions& options() const;
   const Build& build() const;
+  // The default first, then the other stages, then those that preloaded modules registered.
+  const std::vector<std::string>& backends() const;
   // An existing folder that belongs to this build of PyTorch and this version of the worker, and that
   // outlives the run. Other processes share it, so write to it by renaming.
   const std::string& cache_directory() const;

@@ -1,0 +1,159 @@
+#include "oracles/torch/blame.h"
+
+#include <algorithm>
+#include <array>
+
+#include "oracles/torch/trial.h"
+
+namespace diverge {
+namespace {
+
+using nlohmann::json;
+
+struct Stage {
+  const char* name;
+  const char* backend;  // runs this stage and those before it
+};
+
+constexpr std::array<Stage, 3> kEarlyStages = {
+    {{"dynamo", "eager"}, {"aot_autograd", "aot_eager"}, {"decompositions", "aot_eager_decomp_partition"}}};
+
+// A part of Inductor that a setting switches off.
+struct Switch {
+  const char* culprit;
+  const char* setting;
+  const char* value;
+};
+
+// The first that makes the divergence go is the culprit, so a graph pass comes before what sees its output.
+constexpr std::array<Switch, 8> kSwitches = {{{"pattern matching", "pattern_matcher", "False"},
+                                              {"constant folding", "joint_graph_constant_folding", "False"},
+                                              {"post-grad passes", "use_post_grad_passes", "False"},
+                                              {"joint-graph passes", "use_joint_graph_passes", "False"},
+                                              {"vectorization", "cpp.simdlen", "1"},
+                                              {"in-place buffers", "inplace_buffers", "False"},
+                                              {"buffer reuse", "allow_buffer_reuse", "False"},
+                                              {"fusion", "max_fusion_size", "1"}}};
+
+enum class Result : uint8_t { Passes, Fails, FailsOtherwise, Unclear };
+constexpr std::array kResultNames = {"passes", "fails", "fails in another way", "cannot be judged"};
+
+class Blamer {
+ public:
+  Blamer(Runtime& runtime, const Program& program, const Verdict& verdict)
+      : runtime_(runtime), program_(program), verdict_(verdict), description_(runtime.describe(program)) {}
+
+  Blame run() {
+    if (verdict_.kind == Kind::SchemaViolation) return {.stage = "custom op"};
+    find_stage();
+    check_staleness();
+    if (blame_.stage == "inductor" && is_silent(verdict_.kind) && !blame_.stale) find_culprit();
+    return std::move(blame_);
+  }
+
+ private:
+  // An error must have the same message to be the same bug; a silent difference may surface in another value.
+  Result classify(const Verdict& got) const {
+    if (got.outcome == Outcome::Agree) return Result::Passes;
+    if (!got.diverges()) return Result::Unclear;
+    const bool same = is_silent(verdict_.kind) ? is_silent(got.kind)
+                                               : got.kind == verdict_.kind && got.symptom == verdict_.symptom;
+    return same ? Result::Fails : Result::FailsOtherwise;
+  }
+
+  std::vector<Result> try_all(const std::vector<Trial>& trials, const std::vector<std::string>& labels) {
+    std::vector<Result> results;
+    for (const Run& run : run_trials(runtime_, Lane::Search, trials)) {
+      const Result result = classify(run.verdict);
+      blame_.ablation.push_back(labels[results.size()] + ": " + kResultNames.at(static_cast<int>(result)));
+      results.push_back(result);
+    }
+    return results;
+  }
+
+  void find_stage() {
+    const std::string own = description_["backend"];
+    for (const Stage& stage : kEarlyStages) {
+      blame_.stage = stage.name;
+      if (own == stage.backend || (own == "make_fx" && &stage == &kEarlyStages.back())) break;
+      Trial trial{program_, description_};
+      trial.description["backend"] = stage.backend;
+      if (try_all({trial}, {fmt::format("backend=\"{}\"", stage.backend)})[0] == Result::Fails) {
+        description_ = trial.description;  // later variations are then cheaper
+        break;
+      }
+      blame_.stage = own;
+    }
+    blame_.ablation.push_back(fmt::format("backend=\"{}\": fails", own));
+  }
+
+  // Runs the failing step's call without the calls before it.
+  void check_staleness() {
+    const auto is_call = [](const Step& step) { return std::holds_alternative<CallStep>(step); };
+    if (verdict_.step >= program_.steps.size()) return;
+    const auto through = program_.steps.begin() + verdict_.step + 1;
+    const json& failing = description_["steps"][verdict_.step];
+    const int call =
+        failing.value("call", static_cast<int>(std::count_if(program_.steps.begin(), through, is_call)) - 1);
+    if (call <= 0) return;
+
+    Program alone = program_;
+    alone.steps = {*program_.calls()[call]};
+    for (auto step = program_.steps.begin(); step != through; ++step) {
+      if (const auto* backward = std::get_if<BackwardStep>(&*step);
+          backward != nullptr && backward->call == call) {
+        alone.steps.emplace_back(BackwardStep{0, backward->cotangent, backward->seed});
+      } else if (const auto* write = std::get_if<WriteStep>(&*step);
+                 write != nullptr && write->call == call) {
+        alone.steps.emplace_back(WriteStep{0, write->side, write->index});
+      }
+    }
+    std::vector<Trial> trials = {{alone, runtime_.describe(alone)}};
+    std::vector<std::string> labels = {fmt::format("call {} alone", call)};
+    trials[0].description["backend"] = description_["backend"];
+    // A recompile makes sizes symbolic, and a miscompile of those is not staleness.
+    if (program_.options.dynamic == Dynamic::Automatic) {
+      trials.push_back(trials[0]);
+      trials[1].description["dynamic"] = true;
+      labels.push_back(labels[0] + ", dynamic=True");
+    }
+    const std::vector<Result> results = try_all(trials, labels);
+    blame_.stale = results.front() == Result::Passes && results.back() != Result::Fails;
+  }
+
+  void find_culprit() {
+    json names = json::array();
+    for (const Switch& option : kSwitches) names.push_back(option.setting);
+    const Reply reply = runtime_.run(Lane::Search, "compiling.inductor_settings", {{"names", names}});
+    if (reply.death) return;
+
+    std::vector<Trial> trials;
+    std::vector<std::string> labels;
+    std::vector<const char*> suspects;
+    for (const Switch& option : kSwitches) {
+      if (!reply.messages.at(0).head.at(option.setting).get<bool>()) continue;
+      trials.push_back({program_, description_});
+      trials.back().description["settings"].push_back(
+          {"torch._inductor.config", option.setting, option.value});
+      labels.push_back(fmt::format("torch._inductor.config.{} = {}", option.setting, option.value));
+      suspects.push_back(option.culprit);
+    }
+    const std::vector<Result> results = try_all(trials, labels);
+    const auto cured = std::find(results.begin(), results.end(), Result::Passes);
+    if (cured != results.end()) blame_.culprit = suspects[cured - results.begin()];
+  }
+
+  Runtime& runtime_;
+  const Program& program_;
+  const Verdict& verdict_;
+  json description_;
+  Blame blame_;
+};
+
+}  // namespace
+
+Blame blame_in_torch(Runtime& runtime, const Program& program, const Verdict& verdict) {
+  return Blamer(runtime, program, verdict).run();
+}
+
+}  // namespace diverge

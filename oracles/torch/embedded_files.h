@@ -1,0 +1,16 @@
+// The Python files of this folder, as they were when the binary was built. embed.cmake writes the definition.
+#pragma once
+
+#include <span>
+#include <string_view>
+
+namespace diverge {
+
+struct EmbeddedFile {
+  std::string_view path;  // "worker/channel.py"
+  std::string_view text;
+};
+
+std::span<const EmbeddedFile> embedded_files();
+
+}  // namespace diverge

@@ -1,0 +1,232 @@
+#include "oracles/torch/process/worker.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <array>
+#include <chrono>
+#include <csignal>
+#include <cstring>
+
+#include "oracles/target.h"
+#include "oracles/torch/process/scratch.h"
+
+namespace diverge {
+namespace {
+
+using nlohmann::json;
+using Lengths = std::array<uint32_t, 2>;  // of a frame's JSON and of its blob
+
+constexpr int kPollMilliseconds = 100;
+constexpr off_t kLogBytes = 8192;
+
+// Tells a process that is stuck from one that is merely slow, during one wait for a message.
+class Watchdog {
+ public:
+  Watchdog(pid_t pid, double limit) : pid_(pid), limit_(limit) {}
+
+  std::optional<Failure> check() {
+    // Listing the processes costs a millisecond, and most messages come sooner than the first look.
+    const Clock::time_point now = Clock::now();
+    if (now - last_look_ < std::chrono::seconds(1)) return std::nullopt;
+    last_look_ = now;
+    const Usage usage = usage_of_tree(pid_);
+    if (!first_cpu_) first_cpu_ = usage.cpu_seconds;
+    // Counting looks, not seconds, forgives the time that we ourselves were suspended.
+    idle_looks_ = usage.cpu_seconds > last_cpu_ ? 0 : idle_looks_ + 1;
+    last_cpu_ = usage.cpu_seconds;
+    ++looks_;
+
+    if (usage.resident_bytes > sysconf(_SC_PHYS_PAGES) / 2 * sysconf(_SC_PAGESIZE)) {
+      return Failure{.kind = FailureKind::Crash, .type = "OutOfMemory", .message = "out of memory"};
+    }
+    if (last_cpu_ - *first_cpu_ < limit_ && idle_looks_ < limit_ && looks_ < limit_ * kWallFactor) {
+      return std::nullopt;
+    }
+    return Failure{.kind = FailureKind::Hang, .type = "Timeout", .message = "no answer in time"};
+  }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+  // For a process that polls, and so is neither busy nor asleep.
+  static constexpr double kWallFactor = 30;
+
+  pid_t pid_;
+  double limit_;
+  Clock::time_point last_look_ = Clock::now();
+  std::optional<double> first_cpu_;
+  double last_cpu_ = 0;
+  int idle_looks_ = 0;
+  int looks_ = 0;
+};
+
+std::string signal_name(int number) {
+  constexpr std::array<std::pair<int, const char*>, 8> kNames = {{{SIGSEGV, "SIGSEGV"},
+                                                                  {SIGABRT, "SIGABRT"},
+                                                                  {SIGFPE, "SIGFPE"},
+                                                                  {SIGBUS, "SIGBUS"},
+                                                                  {SIGILL, "SIGILL"},
+                                                                  {SIGTRAP, "SIGTRAP"},
+                                                                  {SIGTERM, "SIGTERM"},
+                                                                  {SIGKILL, "SIGKILL"}}};
+  for (const auto& [known, name] : kNames) {
+    if (known == number) return name;
+  }
+  return fmt::format("signal {}", number);
+}
+
+Failure crash(int status) {
+  if (WIFSIGNALED(status)) {
+    const std::string name = signal_name(WTERMSIG(status));
+    return {.kind = FailureKind::Crash, .type = name, .message = "killed by " + name};
+  }
+  return {.kind = FailureKind::Crash,
+          .type = "Exit",
+          .message = fmt::format("the process exited with status {}", WEXITSTATUS(status))};
+}
+
+// The innermost frame inside PyTorch in what Python's faulthandler printed, as "file.py:function".
+std::string innermost_frame(const std::string& log) {
+  for (size_t at = log.find("  File \"", log.rfind("Current thread")); at != std::string::npos;
+       at = log.find("  File \"", at + 1)) {
+    const std::string line = log.substr(at, log.find('\n', at) - at);
+    const size_t quote = line.rfind('"');
+    const size_t function = line.rfind(" in ");
+    if (line.find("/torch/") == std::string::npos || function == std::string::npos) continue;
+    const size_t file = line.rfind('/', quote) + 1;
+    return line.substr(file, quote - file) + ":" + line.substr(function + 4);
+  }
+  return "";
+}
+
+void send_descriptor(int socket, int descriptor) {
+  char byte = 0;
+  iovec data{.iov_base = &byte, .iov_len = 1};
+  alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof(int))> control{};
+  msghdr message{
+      .msg_iov = &data, .msg_iovlen = 1, .msg_control = control.data(), .msg_controllen = control.size()};
+  cmsghdr* header = CMSG_FIRSTHDR(&message);
+  header->cmsg_len = CMSG_LEN(sizeof(int));
+  header->cmsg_level = SOL_SOCKET;
+  header->cmsg_type = SCM_RIGHTS;
+  std::memcpy(CMSG_DATA(header), &descriptor, sizeof(int));
+  while (sendmsg(socket, &message, MSG_NOSIGNAL) < 0 && errno == EINTR) {
+  }
+}
+
+}  // namespace
+
+Worker::Worker(pid_t pid, Descriptor socket, std::string folder, std::function<bool()> should_stop)
+    : pid_(pid),
+      socket_(std::move(socket)),
+      folder_(std::move(folder)),
+      should_stop_(std::move(should_stop)) {}
+
+Worker::~Worker() {
+  if (alive()) end();
+  remove_folder(folder_);
+}
+
+Reply Worker::ask(std::string_view handler, const json& request, double cpu_seconds, int descriptor) {
+  send({{"handler", handler}, {"request", request}}, descriptor);
+  Reply reply;
+  while (true) {
+    auto next = receive(cpu_seconds);
+    if (auto* failure = std::get_if<Failure>(&next)) {
+      reply.log = failure->log = take_log();
+      failure->frame = innermost_frame(reply.log);
+      reply.death = std::move(*failure);
+      return reply;
+    }
+    auto& message = std::get<Message>(next);
+    if (!message.head.contains("end")) {
+      reply.messages.push_back(std::move(message));
+      continue;
+    }
+    reply.log = take_log();
+    if (message.head["end"] == "done") return reply;
+    const std::string text = message.head["message"];
+    if (message.head["end"] == "bad-request") throw BadInput(text);
+    throw EnvironmentError(text);
+  }
+}
+
+// A failure to send means that the process is gone, which `receive` then reports.
+void Worker::send(const json& envelope, int descriptor) {
+  const std::string text = envelope.dump(-1, ' ', false, json::error_handler_t::replace);
+  const Lengths lengths = {static_cast<uint32_t>(text.size()), 0};
+  const std::string frame = std::string(reinterpret_cast<const char*>(lengths.data()), sizeof lengths) + text;
+  for (size_t sent = 0; sent < frame.size();) {
+    const ssize_t count = ::send(socket_.get(), frame.data() + sent, frame.size() - sent, MSG_NOSIGNAL);
+    if (count < 0 && errno != EINTR) return;
+    sent += std::max<ssize_t>(count, 0);
+  }
+  if (descriptor >= 0) send_descriptor(socket_.get(), descriptor);
+}
+
+std::variant<Message, Failure> Worker::receive(double cpu_seconds) {
+  Watchdog watchdog(pid_, cpu_seconds);
+  while (true) {
+    if (auto message = take_buffered()) return std::move(*message);
+    if (should_stop_ && should_stop_()) {
+      end();
+      throw Interrupted();
+    }
+    // Asked before polling, so that nothing that it sent before it ended is missed. The socket alone does
+    // not tell: a process that it forked may hold the other end open.
+    const bool ended = has_ended();
+    pollfd readable{.fd = socket_.get(), .events = POLLIN};
+    const int ready = poll(&readable, 1, ended ? 0 : kPollMilliseconds);
+    if (ready > 0) {
+      std::array<char, 65536> chunk;
+      const ssize_t count = read(socket_.get(), chunk.data(), chunk.size());
+      if (count > 0) {
+        buffer_.append(chunk.data(), count);
+        continue;
+      }
+      if (!ended) usleep(1000);  // it has closed the socket, and is about to end
+    }
+    if (ended && ready >= 0) return crash(end());
+    if (auto failure = watchdog.check()) {
+      kill(pid_, SIGUSR1);  // asks for its stack
+      usleep(kPollMilliseconds * 1000);
+      end();
+      return std::move(*failure);
+    }
+  }
+}
+
+std::optional<Message> Worker::take_buffered() {
+  Lengths lengths{};
+  if (buffer_.size() < sizeof lengths) return std::nullopt;
+  std::memcpy(lengths.data(), buffer_.data(), sizeof lengths);
+  const size_t blob_start = sizeof lengths + lengths[0];
+  if (buffer_.size() < blob_start + lengths[1]) return std::nullopt;
+  Message message{json::parse(std::string_view(buffer_).substr(sizeof lengths, lengths[0])),
+                  buffer_.substr(blob_start, lengths[1])};
+  buffer_.erase(0, blob_start + lengths[1]);
+  return message;
+}
+
+bool Worker::has_ended() const {
+  siginfo_t info{};
+  return waitid(P_PID, pid_, &info, WEXITED | WNOHANG | WNOWAIT) != 0 || info.si_pid != 0;
+}
+
+int Worker::end() { return end_tree(std::exchange(pid_, 0)); }
+
+std::string Worker::take_log() const {
+  const Descriptor file(open((folder_ + "/log").c_str(), O_RDWR | O_CLOEXEC));
+  const off_t size = lseek(file.get(), 0, SEEK_END);
+  if (size <= 0) return "";
+  std::string text(std::min(size, kLogBytes), '\0');
+  const auto wanted = static_cast<off_t>(text.size());
+  if (pread(file.get(), text.data(), wanted, size - wanted) != wanted || ftruncate(file.get(), 0) != 0)
+    return "";
+  return text;
+}
+
+}  // namespace diverge

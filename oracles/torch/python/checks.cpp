@@ -1,0 +1,226 @@
+#include "oracles/torch/python/checks.h"
+
+#include <algorithm>
+
+#include "engine/core/text.h"
+#include "oracles/torch/embedded_files.h"
+#include "oracles/torch/python/steps.h"
+
+namespace diverge::python {
+namespace {
+
+// Wall time, on a machine that may be busy.
+constexpr int kHangSeconds = 180;
+
+bool names_dtype(const Node& node, DTypeSet dtypes) {
+  return std::any_of(node.args.begin(), node.args.end(),
+                     [&](const Arg& arg) { return arg.is<DType>() && dtypes.contains(arg.dtype()); });
+}
+
+bool has_accuracy(const Program& program, Accuracy accuracy) {
+  return uses(program, [&](const Node& node) { return node.op != nullptr && node.op->accuracy == accuracy; });
+}
+
+// Whether a correct compiler could still miss the default tolerances, and the program can run in float64.
+bool wants_baseline(const Program& program, const Verdict& verdict) {
+  const auto rounds = [](const Node& node) {
+    return node.op == nullptr || (node.op->accuracy != Accuracy::Exact && node.op->is_tensor_op());
+  };
+  const auto needs_its_width = [](const Node& node) {
+    return names_dtype(node, kComplex) || (node.op != nullptr && node.op->name == "view_dtype");
+  };
+  const bool halves = uses(program, [](const Node& node) { return names_dtype(node, kHalves); });
+  return (halves || !verdict.stable_elements.empty()) && uses(program, rounds) &&
+         !uses(program, needs_its_width);
+}
+
+class OneCheck {
+ public:
+  OneCheck(Source& source, const ScriptOptions& options, const std::string& compiled)
+      : source_(source),
+        verdict_(*options.verdict),
+        all_steps_run_(!options.values.empty()),
+        compiled_(compiled),
+        steps_(source, options.values) {}
+
+  std::string write() {
+    if (is_silent(verdict_.kind) && verdict_.aspect == Aspect::Aliasing) write_storage_helper();
+    source_.out.block("def run(f):", [&] { write_steps(); });
+    if (verdict_.kind == Kind::MissingError) {
+      expect_error();
+    } else if (!is_silent(verdict_.kind)) {
+      expect_no_error();
+    } else {
+      checks_.line("expected = run(fn)");
+      checks_.line("actual = run({})", compiled_);
+      verdict_.aspect == Aspect::Values ? compare_values() : compare_metadata();
+    }
+    return checks_.text();
+  }
+
+ private:
+  void write_steps() {
+    // A schema violation is charged to the first call, wherever it happens.
+    const int count = static_cast<int>(source_.program.steps.size());
+    const int last = verdict_.kind == Kind::SchemaViolation ? count - 1 : std::min(verdict_.step, count - 1);
+    for (int step = 0; step < last; ++step) {
+      if (all_steps_run_ || verdict_.kind == Kind::SchemaViolation || is_needed_by(step, last)) {
+        steps_.write(step, false);
+        continue;
+      }
+      source_.imports.insert("import contextlib");
+      source_.out.block("with contextlib.suppress(Exception):", [&] { steps_.write(step, false); });
+    }
+    if (last < 0) return source_.out.line("pass");
+    steps_.write(last, is_silent(verdict_.kind));
+    if (is_silent(verdict_.kind)) source_.out.line("return {}", observed());
+  }
+
+  // A step that cannot have failed, or else the last one would not have been judged.
+  bool is_needed_by(int step, int last) const {
+    const Step& current = source_.program.steps[step];
+    return std::holds_alternative<RestartStep>(current) ||
+           (std::holds_alternative<CallStep>(current) && steps_.call_of(step) == steps_.call_of(last));
+  }
+
+  std::string observed() const {
+    if (verdict_.aspect == Aspect::Structure) {
+      return fmt::format("[type(t) for t in {}], [getattr(t, \"_base\", None) is None for t in {}]",
+                         steps_.outputs(), steps_.inputs());
+    }
+    const std::string value = steps_.observed(verdict_.observation);
+    switch (verdict_.aspect) {
+      case Aspect::Shape: return value + ".shape";
+      case Aspect::Strides: return value + ".stride()";
+      case Aspect::RequiresGrad: return value + ".requires_grad";
+      case Aspect::DType:
+        return steps_.observed_dtype(verdict_.observation)
+                   ? value + ".dtype"
+                   : fmt::format("getattr({0}, \"dtype\", type({0}))", value);
+      case Aspect::Aliasing:
+        return fmt::format("[memory(t) == memory({}) for t in (*{}, *{})]", value, steps_.inputs(),
+                           steps_.outputs());
+      default: return value;
+    }
+  }
+
+  void write_storage_helper() {
+    source_.out.block("def memory(t):", [&] {
+      if (uses(source_.program, "pair")) source_.out.line("t = getattr(t, \"a\", t)");
+      source_.out.line("return t.untyped_storage().data_ptr() if torch.is_tensor(t) and t.numel() else None");
+    });
+    source_.out.line();
+  }
+
+  void expect_no_error() {
+    if (verdict_.kind == Kind::Crash || verdict_.kind == Kind::Hang)
+      source_.imports.insert("import faulthandler");
+    if (verdict_.kind == Kind::Crash) checks_.line("faulthandler.enable()");
+    if (verdict_.kind == Kind::Hang)
+      checks_.line("faulthandler.dump_traceback_later({}, exit=True)", kHangSeconds);
+    checks_.line("run(fn)");
+    checks_.line("run({})", compiled_);
+    if (verdict_.kind == Kind::Hang) checks_.line("faulthandler.cancel_dump_traceback_later()");
+  }
+
+  void expect_error() {
+    CodeWriter& out = source_.out;
+    out.line();
+    out.block("def error_of(f):", [&] {
+      out.block("try:", [&] { out.line("run(f)"); });
+      out.block("except Exception as error:", [&] { out.line("return error"); });
+    });
+    checks_.line("expected = error_of(fn)");
+    checks_.line("actual = error_of({})", compiled_);
+    checks_.line("assert expected is None or actual is not None, f\"only eager raises: {expected}\"");
+  }
+
+  void compare_metadata() {
+    checks_.line("assert actual == expected, f\"compiled: {actual}, eager: {expected}\"");
+  }
+
+  void compare_values() {
+    const std::optional<DType> dtype = steps_.observed_dtype(verdict_.observation);
+    if (dtype && is_float(*dtype) && wants_baseline(source_.program, verdict_)) excuse_rounding();
+    if (verdict_.stable_elements.empty()) {
+      return checks_.line("torch.testing.assert_close(actual, expected, equal_nan=True)");
+    }
+    checks_.line("stable = {}  # the other elements depend on rounding", literal(verdict_.stable_elements));
+    checks_.line(
+        "torch.testing.assert_close(actual.flatten()[stable], expected.flatten()[stable], equal_nan=True)");
+  }
+
+  void excuse_rounding() {
+    CodeWriter& out = source_.out;
+    out.line();
+    out.block("class Float64(torch.overrides.TorchFunctionMode):", [&] {
+      out.block("def __torch_function__(self, func, types, args=(), kwargs=None):", [&] {
+        out.line("result = func(*args, **(kwargs or {}))");
+        out.line(
+            "return result.double() if torch.is_tensor(result) and result.is_floating_point() else result");
+      });
+    });
+    checks_.block("if not torch.allclose(actual, expected, rtol=0, atol=0, equal_nan=True):", [&] {
+      checks_.block("with Float64():",
+                    [&] { checks_.line("exact = run(fn)  # being nearer to this than eager is no bug"); });
+      checks_.line(
+          "actual = torch.where((actual - exact).abs() < (expected - exact).abs(), expected, actual)");
+    });
+  }
+
+  Source& source_;
+  const Verdict& verdict_;
+  bool all_steps_run_;  // known not to raise in eager mode
+  const std::string& compiled_;
+  StepWriter steps_;
+  CodeWriter checks_{4};
+};
+
+// Copies an embedded file into the script, apart from its docstring. Its imports join the script's.
+void write_embedded(Source& source, std::string_view path) {
+  const auto files = embedded_files();
+  const std::string_view text = std::find_if(files.begin(), files.end(), [&](const EmbeddedFile& file) {
+                                  return file.path == path;
+                                })->text;
+  bool in_preamble = true;
+  for (const std::string& line : split(text.substr(text.find("\nimport ")), '\n')) {
+    if (line.starts_with("import ") || line.starts_with("from ")) {
+      source.imports.insert(line);
+    } else if (!line.empty() || !in_preamble) {
+      in_preamble = false;
+      source.out.line(line);
+    }
+  }
+}
+
+}  // namespace
+
+std::string write_one_check(Source& source, const ScriptOptions& options, const std::string& compiled) {
+  return OneCheck(source, options, compiled).write();
+}
+
+std::string write_all_checks(Source& source, const ScriptOptions& options, const std::string& compiled) {
+  const Program& program = source.program;
+  StepWriter steps(source, options.values);
+  CodeWriter& out = source.out;
+  out.block("def run(f, step):", [&] {
+    if (program.steps.empty()) out.line("pass");
+    for (int i = 0; i < program.steps.size(); ++i) {
+      out.block("with step() as observe:", [&] {
+        steps.write(i, true);
+        if (std::holds_alternative<BackwardStep>(program.steps[i])) {
+          out.line("observe(grads)");
+        } else if (!std::holds_alternative<RestartStep>(program.steps[i])) {
+          out.line("observe([*{}, *{}])", steps.outputs(), steps.inputs());
+        }
+      });
+    }
+  });
+  out.line();
+  write_embedded(source, "python/compare_all.py");
+  const bool arbitrary =
+      has_accuracy(program, Accuracy::Random) || has_accuracy(program, Accuracy::Uninitialized);
+  return fmt::format("compare(run, fn, {}{})\n", compiled, arbitrary ? ", check_values=False" : "");
+}
+
+}  // namespace diverge::python

@@ -1,0 +1,224 @@
+#include "oracles/torch/python/steps.h"
+
+#include <algorithm>
+
+#include "engine/core/error.h"
+#include "engine/core/text.h"
+
+namespace diverge::python {
+namespace {
+
+// "in12.base.b" is {"in", 12, ".base.b"}.
+struct Observed {
+  std::string role;
+  size_t index = 0;
+  std::string rest;
+};
+
+Observed parse_observation(std::string_view name) {
+  constexpr std::string_view kDigits = "0123456789";
+  const size_t first = name.find_first_of(kDigits);
+  if (first == std::string_view::npos) throw InternalError("'{}' names no observation", std::string(name));
+  const size_t last = std::min(name.find_first_not_of(kDigits, first), name.size());
+  return {std::string(name.substr(0, first)), std::stoul(std::string(name.substr(first, last - first))),
+          std::string(name.substr(last))};
+}
+
+std::string sizes_text(const Sizes& sizes) {
+  std::vector<std::string> items;
+  for (int64_t size : sizes) items.push_back(std::to_string(size));
+  return tuple(items);
+}
+
+// The same gradients as worker/program.py makes. `seed` is an expression.
+std::string cotangent_text(Cotangent kind, const std::string& output, const std::string& seed,
+                           bool for_pairs) {
+  if (kind == Cotangent::Ones) return fmt::format("{0}.new_ones({0}.shape)", output);
+  if (kind == Cotangent::Expanded) return fmt::format("{0}.new_full((), 0.5).expand({0}.shape)", output);
+  const std::string values =
+      fmt::format("torch.randint(-8, 9, {}.shape, generator=torch.manual_seed({})) / 4", output, seed);
+  if (kind == Cotangent::Random && !for_pairs) return fmt::format("({}).to({})", values, output);
+  if (kind == Cotangent::Random) return fmt::format("{0}.new_empty({0}.shape).copy_({1})", output, values);
+  return fmt::format("{0}.new_empty({0}.shape[::-1]).permute(list(range({0}.dim()))[::-1]).copy_({1})",
+                     output, values);
+}
+
+bool refers_to(const Step& step, int call) {
+  const auto* backward = std::get_if<BackwardStep>(&step);
+  const auto* write = std::get_if<WriteStep>(&step);
+  return (backward != nullptr && backward->call == call) || (write != nullptr && write->call == call);
+}
+
+}  // namespace
+
+StepWriter::StepWriter(Source& source, const std::vector<CallValues>& values)
+    : source_(source), program_(source.program), values_(values) {}
+
+int StepWriter::call_of(int step) const {
+  if (const auto* backward = std::get_if<BackwardStep>(&program_.steps.at(step))) return backward->call;
+  if (const auto* write = std::get_if<WriteStep>(&program_.steps[step])) return write->call;
+  const auto is_call = [](const Step& other) { return std::holds_alternative<CallStep>(other); };
+  const auto calls = std::count_if(program_.steps.begin(), program_.steps.begin() + step + 1, is_call);
+  return std::max(static_cast<int>(calls) - 1, 0);
+}
+
+void StepWriter::write(int step, bool observed) {
+  call_ = call_of(step);
+  const Step& current = program_.steps[step];
+  if (const auto* backward = std::get_if<BackwardStep>(&current)) return write_backward(*backward, observed);
+  if (const auto* update = std::get_if<WriteStep>(&current)) return write_update(*update);
+  if (std::holds_alternative<RestartStep>(current)) {
+    return source_.out.line("torch._dynamo.reset()  # as in a new process: only the disk cache is left");
+  }
+  write_call(observed || std::any_of(program_.steps.begin(), program_.steps.end(),
+                                     [&](const Step& other) { return refers_to(other, call_); }));
+}
+
+void StepWriter::write_call(bool named) {
+  Scope scope{setup_names(), std::vector<std::string>(setup().value_count)};
+  const Args& arguments = setup().body.results;
+  for (size_t i = 0; i < arguments.size(); ++i) {
+    const Tensor* tensor = known_tensor(Side::Input, i);
+    if (tensor != nullptr && arguments[i].is<Ref>()) scope.notes[arguments[i].ref().id] = note_for(*tensor);
+  }
+  write_statements(source_, setup().body, scope);
+  if (uses(program_,
+           [](const Node& node) { return node.op != nullptr && node.op->accuracy == Accuracy::Random; })) {
+    source_.out.line("torch.manual_seed(0)");
+  }
+  source_.out.line("{}f({})", named ? result_name() + " = " : "", join(literals(arguments, scope.names)));
+}
+
+void StepWriter::write_backward(const BackwardStep& step, bool observed) {
+  CodeWriter& out = source_.out;
+  const std::string leaves = "[" + join(leaves_of(setup(), setup_names())) + "]";
+  const bool for_pairs = uses(program_, "pair");
+  const Tensor* only = program_.function.body.results.size() == 1 ? known_tensor(Side::Output, 0) : nullptr;
+  if (only != nullptr && only->requires_grad && leaves != "[]") {
+    out.line("cotangent = {}",
+             cotangent_text(step.cotangent, output(0), std::to_string(step.seed), for_pairs));
+    out.line("{}torch.autograd.grad({}, {}, cotangent, materialize_grads=True)", observed ? "grads = " : "",
+             output(0), leaves);
+    return;
+  }
+  out.line("roots = {{i: t for i, t in enumerate({}) if torch.is_tensor(t) and t.requires_grad}}", outputs());
+  out.line("cotangents = [{} for i, t in roots.items()]",
+           cotangent_text(step.cotangent, "t", fmt::format("{} + i", step.seed), for_pairs));
+  out.line(
+      "grads = torch.autograd.grad(list(roots.values()), {0}, cotangents, materialize_grads=True) if roots "
+      "and {0} else []",
+      leaves);
+}
+
+void StepWriter::write_update(const WriteStep& step) {
+  const std::string target = step.side == Side::Output
+                                 ? output(step.index)
+                                 : literal(setup().body.results.at(step.index), setup_names());
+  const Tensor* tensor = known_tensor(step.side, step.index);
+  CodeWriter& out = source_.out;
+  out.block("with torch.no_grad():", [&] {
+    if (tensor != nullptr)
+      return out.line("{}.{}", target, tensor->dtype == DType::Bool ? "logical_not_()" : "add_(1)");
+    out.line("written = {}", target);
+    out.block("if torch.is_tensor(written):", [&] {
+      out.line("written.logical_not_() if written.dtype == torch.bool else written.add_(1)");
+    });
+  });
+}
+
+const Function& StepWriter::setup() const { return program_.calls().at(call_)->setup; }
+
+Names StepWriter::setup_names() const {
+  constexpr int kLetters = 26;
+  const std::string prefix =
+      call_ < kLetters ? std::string(1, static_cast<char>('a' + call_)) : fmt::format("v{}_", call_);
+  Names names(setup().value_count);
+  int defined = 0;
+  for_each_node(setup().body, [&](const Node& node) {
+    for (Ref result : node.results) names[result.id] = prefix + std::to_string(defined++);
+  });
+  return names;
+}
+
+std::string StepWriter::result_name() const {
+  return program_.calls().size() == 1 ? "out" : fmt::format("out{}", call_);
+}
+
+std::string StepWriter::output(size_t index) const {
+  return program_.function.body.results.size() == 1 ? result_name()
+                                                    : fmt::format("{}[{}]", result_name(), index);
+}
+
+std::string StepWriter::outputs() const {
+  return program_.function.body.results.size() <= 1 ? "[" + result_name() + "]" : result_name();
+}
+
+std::string StepWriter::inputs() const {
+  return "[" + join(literals(setup().body.results, setup_names())) + "]";
+}
+
+std::string StepWriter::observed(std::string_view observation) const {
+  const Observed parts = parse_observation(observation);
+  std::string text = parts.role == "out"  ? output(parts.index)
+                     : parts.role == "in" ? literal(setup().body.results.at(parts.index), setup_names())
+                                          : fmt::format("grads[{}]", parts.index);
+  if (parts.rest.starts_with(".base")) text += "._base";
+  if (parts.rest.ends_with(".b")) return text + ".b";
+  return uses(program_, "pair") ? fmt::format("getattr({0}, \"a\", {0})", text) : text;
+}
+
+std::optional<DType> StepWriter::observed_dtype(std::string_view observation) const {
+  const Observed parts = parse_observation(observation);
+  const Tensor* tensor = nullptr;
+  if (parts.role != "grad") {
+    tensor = known_tensor(parts.role == "out" ? Side::Output : Side::Input, parts.index);
+    return tensor != nullptr ? std::optional(tensor->dtype) : std::nullopt;
+  }
+  // A gradient has the dtype of its leaf, which is known if the leaf is an argument.
+  const Names names = setup_names();
+  const std::vector<std::string> arguments = literals(setup().body.results, names);
+  const auto leaf = std::find(arguments.begin(), arguments.end(), leaves_of(setup(), names).at(parts.index));
+  if (leaf != arguments.end()) tensor = known_tensor(Side::Input, leaf - arguments.begin());
+  return tensor != nullptr ? std::optional(tensor->dtype) : std::nullopt;
+}
+
+const Tensor* StepWriter::known_tensor(Side side, size_t index) const {
+  if (call_ >= values_.size()) return nullptr;
+  if (side == Side::Output) {
+    const Args& results = program_.function.body.results;
+    if (index >= results.size() || !results[index].is<Ref>()) return nullptr;
+    index = results[index].ref().id;
+  }
+  return index < values_[call_].size() ? std::get_if<Tensor>(&values_[call_][index]) : nullptr;
+}
+
+std::string note_for(const Value& value) {
+  if (const auto* tensor = std::get_if<Tensor>(&value)) {
+    return fmt::format("size={} stride={} {}", sizes_text(tensor->sizes), sizes_text(tensor->strides),
+                       name(tensor->dtype));
+  }
+  if (const auto* flag = std::get_if<bool>(&value)) return literal(*flag);
+  if (const auto* integer = std::get_if<int64_t>(&value)) return literal(*integer);
+  if (const auto* number = std::get_if<double>(&value)) return float_text(*number);
+  return "";
+}
+
+bool uses(const Program& program, const std::function<bool(const Node&)>& matches) {
+  bool found = false;
+  const auto search = [&](const Function& function) {
+    for_each_node(function.body, [&](const Node& node) { found = found || matches(node); });
+  };
+  search(program.function);
+  for (const CallStep* call : program.calls()) search(call->setup);
+  for (const CustomOp& op : program.custom_ops) {
+    search(op.body);
+    if (op.backward) search(*op.backward);
+  }
+  return found;
+}
+
+bool uses(const Program& program, std::string_view op) {
+  return uses(program, [&](const Node& node) { return node.op != nullptr && node.op->name == op; });
+}
+
+}  // namespace diverge::python

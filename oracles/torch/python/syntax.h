@@ -1,0 +1,30 @@
+// Python's spelling of names and literals. Text from a program passes through here, and so stays data.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "engine/ir/arg.h"
+
+namespace diverge::python {
+
+// A Python name for each value of a function, by id.
+using Names = std::vector<std::string>;
+
+// An ASCII name that is not a keyword.
+bool is_identifier(std::string_view text);
+
+std::string quoted(std::string_view text);
+// `text` as a comment on one line.
+std::string comment(std::string_view text);
+
+std::string literal(const Arg& arg, const Names& names = {});
+std::vector<std::string> literals(const Args& args, const Names& names);
+// What stands between the brackets of x[...].
+std::string subscript(const Arg& arg, const Names& names);
+
+// "()", "(a,)", "(a, b)"
+std::string tuple(const std::vector<std::string>& items);
+
+}  // namespace diverge::python

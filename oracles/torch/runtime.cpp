@@ -1,0 +1,185 @@
+#include "oracles/torch/runtime.h"
+
+#include <algorithm>
+#include <array>
+#include <filesystem>
+
+#include "engine/core/rng.h"
+#include "engine/core/text.h"
+#include "oracles/torch/description.h"
+#include "oracles/torch/embedded_files.h"
+#include "oracles/torch/process/scratch.h"
+#include "oracles/torch/process/worker.h"
+#include "oracles/torch/python/compile_options.h"
+
+namespace diverge {
+namespace {
+
+namespace fs = std::filesystem;
+using nlohmann::json;
+
+// Importing torch from a cold network file system, or building its headers for the first time.
+constexpr double kStartSeconds = 300;
+// PyTorch keeps something of every compilation, so a long-lived worker is replaced once it has grown by this.
+constexpr int64_t kGrowthBytes = int64_t{160} << 20;
+constexpr std::array kLaneNames = {"eager", "search", "fresh"};
+
+// Takes the package's folder out of the arguments, and the working directory out of the import path.
+constexpr const char* kBootstrap =
+    "import sys; sys.path[:] = [sys.argv.pop(), *filter(None, sys.path)]; "
+    "from diverge_worker.server import main; main()";
+
+constexpr const char* kAdvice =
+    "pass --python a Python that imports torch; `scripts/get-torch VERSION` makes one and prints its path";
+
+std::string find_interpreter(const std::string& python) {
+  std::error_code ignored;
+  if (!fs::is_directory(python, ignored)) return python.empty() ? "python3" : python;
+  for (const char* inside : {"bin/python", "bin/python3", "python", "python3"}) {
+    const fs::path candidate = fs::path(python) / inside;
+    if (fs::is_regular_file(candidate, ignored)) return candidate;
+  }
+  throw EnvironmentError("the folder {} has no bin/python; {}", python, kAdvice);
+}
+
+uint64_t package_hash() {
+  uint64_t hash = 0;
+  for (const EmbeddedFile& file : embedded_files()) hash = mix(hash, hash_text(file.text));
+  return hash;
+}
+
+struct Slot {
+  std::unique_ptr<Worker> worker;
+  int64_t first_resident = 0;  // after its first request
+};
+
+}  // namespace
+
+struct Runtime::State {
+  TargetOptions options;
+  Start start = Start::Fork;
+  std::string interpreter;
+  Build build;
+  std::vector<std::string> backends;
+  std::string cache_directory;
+  // In this order, so that the workers end before their folder is removed.
+  Scratch scratch;
+  std::unique_ptr<Worker> server;
+  std::array<Slot, kLaneNames.size()> lanes;
+
+  // The answer to a request that only a broken environment can fail.
+  json demand(Worker& worker, std::string_view handler, const json& request, int descriptor = -1) const {
+    Reply reply = worker.ask(handler, request, kStartSeconds, descriptor);
+    if (reply.death) {
+      throw EnvironmentError("'{}' stopped while starting ({}); {}\n{}", interpreter, reply.death->message,
+                             kAdvice, reply.log);
+    }
+    return reply.messages.empty() ? json() : std::move(reply.messages.back().head);
+  }
+
+  // A new interpreter that has imported torch and the preloaded modules.
+  std::unique_ptr<Worker> spawn_worker() {
+    const std::string folder = scratch.new_folder();
+    auto [ours, theirs] = socket_pair();
+    // One thread everywhere: jobs are our parallelism, and a process with threads cannot safely fork.
+    const Command command{.words = {interpreter, "-c", kBootstrap, scratch.path() + "/package"},
+                          .environment = {{"OMP_NUM_THREADS", "1"},
+                                          {"MKL_NUM_THREADS", "1"},
+                                          {"OPENBLAS_NUM_THREADS", "1"},
+                                          {"TORCHINDUCTOR_COMPILE_THREADS", "1"},
+                                          {"MALLOC_ARENA_MAX", "1"},
+                                          {"PYTHONHASHSEED", "0"}},
+                          .input = theirs.get(),
+                          .log = folder + "/log",
+                          .group = scratch.group()};
+    pid_t pid = 0;
+    try {
+      pid = spawn(command);
+    } catch (const EnvironmentError& error) {
+      throw EnvironmentError("{}; {}", error.what(), kAdvice);
+    }
+    theirs = Descriptor();
+    auto worker = std::make_unique<Worker>(pid, std::move(ours), folder, options.should_stop);
+    const json about = demand(*worker, "server.start",
+                              {{"folder", folder},
+                               {"scratch", scratch.path()},
+                               {"package", fmt::format("{:016x}", package_hash())},
+                               {"device", options.device},
+                               {"preload", options.preload}});
+    if (about.contains("problem")) {
+      throw EnvironmentError("'{}' {}; {}", interpreter, about["problem"].get<std::string>(), kAdvice);
+    }
+    build = {"torch", about["version"], about["id"], options.device};
+    cache_directory = about["cache"];
+    backends = python::builtin_backends();
+    for (const json& name : about["backends"]) backends.push_back(name);
+    return worker;
+  }
+
+  // The server's child forks again and exits, which makes the worker our own child.
+  std::unique_ptr<Worker> fork_worker() {
+    const std::string folder = scratch.new_folder();
+    auto [ours, theirs] = socket_pair();
+    const pid_t pid = demand(*server, "server.fork", {{"folder", folder}}, theirs.get())["pid"];
+    return std::make_unique<Worker>(pid, std::move(ours), folder, options.should_stop);
+  }
+
+  std::unique_ptr<Worker> new_worker(Lane lane) {
+    const json request = {{"lane", kLaneNames.at(static_cast<int>(lane))}};
+    if (!server || !server->alive()) server = spawn_worker();
+    demand(*server, "server.prepare", request);
+    std::unique_ptr<Worker> worker = start == Start::Fork ? fork_worker() : std::move(server);
+    demand(*worker, "server.join_lane", request);
+    return worker;
+  }
+};
+
+Runtime::Runtime(TargetOptions options, Start start) : state_(std::make_unique<State>()) {
+  state_->start = options.device == "cpu" ? start : Start::Spawn;
+  state_->interpreter = find_interpreter(options.python);
+  state_->options = std::move(options);
+  adopt_orphans();
+  for (const EmbeddedFile& file : embedded_files()) {
+    if (file.path.starts_with("worker/")) {
+      state_->scratch.write(fmt::format("package/diverge_{}", file.path), file.text);
+    }
+  }
+  state_->server = state_->spawn_worker();
+
+  const std::string& backend = state_->options.backend;
+  if (!backend.empty() && std::count(backends().begin(), backends().end(), backend) == 0) {
+    throw BadInput("the torch target has no backend '{}' (it has {}; --preload adds your own){}", backend,
+                   join(backends()), suggestion(backend, backends()));
+  }
+}
+
+Runtime::~Runtime() = default;
+
+Reply Runtime::run(Lane lane, std::string_view handler, const json& request, Limits limits) {
+  // Out of its slot while it works, so that an exception ends it.
+  Slot slot = std::move(state_->lanes.at(static_cast<int>(lane)));
+  if (!slot.worker) slot = {state_->new_worker(lane)};
+  Reply reply = slot.worker->ask(handler, request, limits.cpu_seconds);
+  if (lane != Lane::Fresh && slot.worker->alive()) {
+    const int64_t resident = slot.worker->resident_bytes();
+    if (slot.first_resident == 0) slot.first_resident = resident;
+    if (resident < slot.first_resident + kGrowthBytes) {
+      state_->lanes.at(static_cast<int>(lane)) = std::move(slot);
+    }
+  }
+  return reply;
+}
+
+void Runtime::recycle(Lane lane) { state_->lanes.at(static_cast<int>(lane)) = {}; }
+
+json Runtime::describe(const Program& program) const {
+  return describe_program(program, python::choose_backend(program.options, options().backend, backends()),
+                          options().device);
+}
+
+const TargetOptions& Runtime::options() const { return state_->options; }
+const Build& Runtime::build() const { return state_->build; }
+const std::vector<std::string>& Runtime::backends() const { return state_->backends; }
+const std::string& Runtime::cache_directory() const { return state_->cache_directory; }
+
+}  // namespace diverge

@@ -1,0 +1,102 @@
+#include "oracles/torch/trial.h"
+
+#include <algorithm>
+
+#include "oracles/judge/judge.h"
+#include "oracles/torch/decode.h"
+#include "oracles/torch/schema_oracle.h"
+#include "oracles/torch/torch_reference.h"
+
+namespace diverge {
+namespace {
+
+using nlohmann::json;
+
+// A step of a small program takes under a second. A hang found while searching is only a candidate, so the
+// limit there is tighter.
+constexpr Limits kSearchLimits = {.cpu_seconds = 12};
+constexpr Limits kFreshLimits = {.cpu_seconds = 60};
+
+// What worker/trial.py has said about one program.
+struct Record {
+  Trace eager;
+  Trace compiled;
+  std::optional<Failure> load_failure;
+  bool finished = false;
+  bool compiled_a_graph = false;
+  std::vector<uint64_t> features;
+};
+
+// Gives the worker the unfinished programs, and enters what it says. At least one of them gets finished.
+void run_once(Runtime& runtime, Lane lane, std::span<const Trial> trials, std::vector<Record>& records) {
+  json programs = json::array();
+  std::vector<Record*> sent;
+  for (size_t i = 0; i < trials.size(); ++i) {
+    if (records[i].finished) continue;
+    programs.push_back(trials[i].description);
+    sent.push_back(&(records[i] = {}));
+  }
+  const Reply reply = runtime.run(lane, "trial.run", {{"programs", std::move(programs)}},
+                                  lane == Lane::Search ? kSearchLimits : kFreshLimits);
+  Record* running = sent.front();
+  bool on_eager_side = true;
+  for (const Message& message : reply.messages) {
+    const json& head = message.head;
+    if (head.contains("running")) {
+      running = sent.at(head["running"]);
+      on_eager_side = head["side"] == "eager";
+    } else if (head.contains("finished")) {
+      running->finished = true;
+      running->compiled_a_graph = head["graphs"] > 0;
+      running->features = head["features"].get<std::vector<uint64_t>>();
+    } else if (head.contains("cannot_load")) {
+      running->load_failure = decode_failure(head["cannot_load"]);
+    } else {
+      (on_eager_side ? running->eager : running->compiled).push_back(decode_step(message));
+    }
+  }
+  if (!reply.death || running->finished) return;
+  running->finished = true;
+  if (on_eager_side) running->eager.push_back({reply.death});
+  running->compiled.resize(on_eager_side ? running->eager.size() : running->compiled.size() + 1);
+  if (!on_eager_side) running->compiled.back().failure = reply.death;
+}
+
+Verdict decide(Runtime& runtime, const Program& program, Record& record) {
+  if (record.load_failure) {
+    const std::string& message = record.load_failure->message;
+    return {.outcome = Outcome::Inconclusive,
+            .reason = "this PyTorch cannot define the program: " + message.substr(0, message.find('\n'))};
+  }
+  const auto first_call = std::find_if(program.steps.begin(), program.steps.end(), [](const Step& step) {
+    return std::holds_alternative<CallStep>(step);
+  });
+  if (const size_t step = first_call - program.steps.begin(); step < record.compiled.size()) {
+    if (auto violation = check_schemas(runtime, program))
+      record.compiled[step].failure = std::move(violation);
+  }
+  Verdict verdict = judge(record.eager, record.compiled, *make_reference(runtime, program));
+  if (!record.compiled_a_graph) {
+    verdict.compared = false;
+    if (verdict.outcome == Outcome::Agree) {
+      return {.outcome = Outcome::Inconclusive, .reason = "torch.compile made no graph, and ran eagerly"};
+    }
+  }
+  return verdict;
+}
+
+}  // namespace
+
+std::vector<Run> run_trials(Runtime& runtime, Lane lane, std::span<const Trial> trials) {
+  std::vector<Record> records(trials.size());
+  while (!std::all_of(records.begin(), records.end(), [](const Record& record) { return record.finished; })) {
+    run_once(runtime, lane, trials, records);
+  }
+  std::vector<Run> runs;
+  for (size_t i = 0; i < trials.size(); ++i) {
+    runs.push_back({decide(runtime, trials[i].program, records[i]), std::move(records[i].features)});
+  }
+  return runs;
+}
+
+}  // namespace diverge

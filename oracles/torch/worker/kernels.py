@@ -1,0 +1,190 @@
+"""Builds Inductor's C++ kernels many at a time, while searching.
+
+Nearly all of the compiler's time for one kernel goes to headers, Python bindings and linking against
+libtorch. So a kernel is built only when it is first called, in one file with all that are waiting, without
+optimization, and is called through ctypes. Whatever does not build that way is left to Inductor, which also
+gives a faulty kernel its usual error.
+"""
+
+from __future__ import annotations
+
+import ctypes
+import functools
+import os
+import re
+import shlex
+import subprocess
+import tempfile
+from typing import Any, Callable
+
+import torch
+
+from . import lockstep, places
+from .priming import lookup, toolchain_key
+
+_SIGNATURE = re.compile(r'extern "C"\s+void\s+kernel\(([^)]*)\)')
+_PREFIX_INCLUDE = re.compile(r'^\s*#include [<"](.*(?:cpp_prefix|/c[a-z0-9]{51})\.h)[>"]$', re.MULTILINE)
+_CULPRIT = re.compile(r"^kernel(\d+):\d+", re.MULTILINE)
+_ISA_MODULES = ("_inductor.cpu_vec_isa", "_inductor.codecache")
+_FLOATS = {"float": ctypes.c_float, "double": ctypes.c_double}
+
+_ENTRY = """
+#line 1 "kernel{number}"
+namespace kernel{number} {{ {body} }}
+extern "C" __attribute__((visibility("default"))) const char* call{number}({parameters}) {{
+  try {{ kernel{number}::kernel({arguments}); }} catch (const std::exception& e) {{ return __builtin_strdup(e.what()); }}
+  return nullptr;
+}}
+"""
+
+
+class Kernel:
+    """Stands in for a compiled kernel in Inductor's generated module."""
+
+    def __init__(self, builder: Builder, source: str, parameters: str, stock: Callable[[], Any]) -> None:
+        self.source, self.parameters = source, parameters
+        self.isa = lookup("pick_vec_isa", *_ISA_MODULES)() if "at::vec" in source else None
+        self._builder, self._stock = builder, stock
+        self._declarations = [text.strip() for text in parameters.split(",") if text.strip()]
+        self._entry: Any = None
+        self.is_settled = False
+
+    def text(self, number: int) -> str:
+        body = _SIGNATURE.sub(r"static void kernel(\1)", _PREFIX_INCLUDE.sub("", self.source))
+        arguments = ", ".join(re.split(r"\W", text)[-1] for text in self._declarations)
+        return _ENTRY.format(number=number, body=body, parameters=self.parameters, arguments=arguments)
+
+    def bind(self, entry: Any) -> None:
+        entry.restype = ctypes.c_char_p
+        entry.argtypes = [_c_type(text) for text in self._declarations]
+        self._entry = entry
+
+    def __call__(self, *args: Any) -> None:
+        if not self.is_settled:
+            self._builder.wait_for_build()
+        if self._entry is not None and len(args) == len(self._declarations):
+            try:
+                error = self._entry(*(a.data_ptr() if isinstance(a, torch.Tensor) else a for a in args))
+            except ctypes.ArgumentError:
+                pass
+            else:
+                if error is None:
+                    return
+                raise RuntimeError(error.decode(errors="replace"))
+        self._stock()(*args)
+
+
+class Builder:
+    def __init__(self) -> None:
+        self._by_source: dict[str, Kernel] = {}
+        self._waiting: list[Kernel] = []
+        # Kernels then need no linking against these libraries and those that they load.
+        ctypes.CDLL(
+            os.path.join(os.path.dirname(torch.__file__), "lib", "libtorch_cpu.so"), ctypes.RTLD_GLOBAL
+        )
+
+    def kernel(self, source: str, stock: Callable[[], Any]) -> Any:
+        """`stock` has Inductor build it."""
+        signature = _SIGNATURE.search(source)
+        if signature is None or source.count("#include") != 1 or not _PREFIX_INCLUDE.search(source):
+            return stock()
+        if source not in self._by_source:
+            self._by_source[source] = Kernel(self, source, signature[1], stock)
+            self._waiting.append(self._by_source[source])
+        return self._by_source[source]
+
+    def wait_for_build(self) -> None:
+        # A thread that is inside the compiler holds its lock, and so cannot step aside.
+        if lookup("compile_lock", "_dynamo.convert_frame", "_dynamo.eval_frame")._is_owned():
+            self.build_waiting()
+        else:
+            lockstep.share(self.build_waiting)
+
+    def build_waiting(self) -> None:
+        kernels, self._waiting = self._waiting, []
+        # A scalar kernel builds with any instruction set.
+        isas = {str(kernel.isa): kernel.isa for kernel in kernels if kernel.isa is not None}
+        default = next(iter(isas), "None")
+        for name in isas or [default]:
+            group = [k for k in kernels if (default if k.isa is None else str(k.isa)) == name]
+            while group:
+                group = _build(group, isas.get(name))
+        for kernel in kernels:
+            kernel.is_settled = True
+
+
+def _c_type(declaration: str) -> Any:
+    if "*" in declaration:
+        return ctypes.c_void_p
+    return _FLOATS.get(declaration.split()[-2], ctypes.c_int64)
+
+
+def _build(kernels: list[Kernel], isa: Any) -> list[Kernel]:
+    """Returns the kernels that are worth another try, because others spoiled this one."""
+    command = _command(isa)
+    if command is None:
+        return []
+    descriptor, library = tempfile.mkstemp(".so")
+    os.close(descriptor)
+    text = "".join(kernel.text(number) for number, kernel in enumerate(kernels))
+    result = subprocess.run([*command, "-o", library], input=text, capture_output=True, errors="replace")
+    if result.returncode != 0:
+        culprits = {int(number) for number in _CULPRIT.findall(result.stderr)}
+        return [kernel for number, kernel in enumerate(kernels) if culprits and number not in culprits]
+    try:
+        loaded = ctypes.CDLL(library)
+    except OSError:
+        return []
+    for number, kernel in enumerate(kernels):
+        kernel.bind(loaded[f"call{number}"])
+    return []
+
+
+def _stock_command(isa: Any) -> list[str]:
+    options = lookup("CppTorchOptions", "_inductor.cpp_builder")
+    if old_style := lookup("cpp_compile_command", "_inductor.codecache"):
+        return shlex.split(old_style("in.cpp", "out.so", vec_isa=isa))
+    builder = lookup("CppBuilder", "_inductor.cpp_builder")("out", "in.cpp", options(vec_isa=isa), "/")
+    return shlex.split(builder.get_command_line())
+
+
+def _prefix_header() -> str:
+    beside_generator = os.path.join(os.path.dirname(torch.__file__), "_inductor", "codegen", "cpp_prefix.h")
+    return beside_generator if os.path.exists(beside_generator) else "torch/csrc/inductor/cpp_prefix.h"
+
+
+@functools.lru_cache(None)
+def _command(isa: Any) -> list[str] | None:
+    """Builds standard input into a library, with Inductor's macros and a precompiled header."""
+    try:
+        compiler, *words = _stock_command(lookup("invalid_vec_isa", *_ISA_MODULES) if isa is None else isa)
+    except Exception:  # no C++ compiler, or a release whose internals have moved
+        return None
+    kept = ("-D", "-I", "-isystem", "-m", "-std", "-f")
+    flags = [w for w, before in zip(words, ["", *words]) if w.startswith(kept) or before in kept]
+    command = [compiler, *flags, "-O0", "-w", "-pipe", "-fvisibility=hidden"]
+    header = os.path.join(places.current.toolchain, f"prefix-{places.digest(command, toolchain_key())}.h")
+    if not os.path.exists(header + ".gch"):
+        draft = os.path.join(places.current.private, "prefix.h")
+        with open(draft, "w") as file:
+            file.write(f'#include <exception>\n#include "{_prefix_header()}"\n')
+        places.publish(draft, header)
+        if subprocess.run(
+            [*command, "-x", "c++-header", header, "-o", draft], capture_output=True
+        ).returncode:
+            return None
+        places.publish(draft, header + ".gch")
+    return [*command, "-include", header, "-x", "c++", "-", "-shared", "-nodefaultlibs", "-lgcc"]
+
+
+def install() -> None:
+    """Makes Inductor hand its kernels to a Builder."""
+    builder = Builder()
+    compiler = lookup("AsyncCompile", "_inductor.async_compile", "_inductor.codecache")
+
+    def intercept(method: str) -> None:
+        stock = getattr(compiler, method)
+        setattr(compiler, method, lambda self, *args: builder.kernel(args[-1], lambda: stock(self, *args)))
+
+    # The source is the last argument of both.
+    intercept("cpp_pybinding" if hasattr(compiler, "cpp_pybinding") else "cpp")
