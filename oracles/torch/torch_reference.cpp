@@ -27,7 +27,7 @@ class TorchReference final : public Reference {
  private:
   // A message for each step, and then one with the hazards.
   std::optional<Sample> run(const nlohmann::json& index) {
-    const Reply reply = runtime_.run(Lane::Eager, "reference.run_program",
+    const Reply reply = runtime_.run(Lane::Eager, "reference.modes.run_program",
                                      {{"program", runtime_.describe(program_)}, {"sample", index}});
     if (reply.death || reply.messages.empty()) return std::nullopt;
     Sample sample;

@@ -9,7 +9,7 @@ import contextlib
 import ctypes
 import dataclasses
 import zlib
-from typing import Any, Iterable, Iterator, Mapping, Sequence
+from typing import Any, Iterable, Iterator, Mapping, NamedTuple, Sequence
 
 import torch
 
@@ -29,14 +29,14 @@ def call(args: Sequence[Any], outputs: Sequence[Any]) -> Message:
     observer = Observer()
     observer.add_outputs(outputs)
     observer.add_inputs((f"in{i}", arg) for i, arg in enumerate(args))
-    return observer.message()
+    return encode(observer.observations)
 
 
 def gradients(leaves: Sequence[Any], grads: Sequence[Any]) -> Message:
     observer = Observer()
     for i, (leaf, grad) in enumerate(zip(leaves, grads)):
         observer.add_gradient(f"grad{i}", leaf, grad)
-    return observer.message()
+    return encode(observer.observations)
 
 
 def values(items: Sequence[Any]) -> Message:
@@ -44,7 +44,7 @@ def values(items: Sequence[Any]) -> Message:
     observer = Observer()
     for item in items:
         observer.add_single(item)
-    return observer.message()
+    return encode(observer.observations)
 
 
 def dtype_name(dtype: Any) -> str:
@@ -60,6 +60,8 @@ def unobserved() -> Iterator[None]:
 
 def components(tensor: Any) -> list[tuple[str, Any]]:
     """The plain tensors that hold a tensor's elements, each with what to add to its name."""
+    while torch._C._functorch.is_functorch_wrapped_tensor(tensor):
+        tensor = torch._C._functorch.get_unwrapped(tensor)
     if type(tensor) is torch.Tensor or not hasattr(tensor, "__tensor_flatten__"):
         return [("", tensor)]
     attributes = tensor.__tensor_flatten__()[0]
@@ -104,16 +106,22 @@ def flatten(name: str, value: Any, depth: int = 0) -> Iterator[tuple[str, Any]]:
         yield from flatten(f"{name}.{key}", child, depth + 1)
 
 
+class Observation(NamedTuple):
+    record: Json
+    elements: bytes = b""
+
+
+def encode(observations: Sequence[Observation]) -> Message:
+    records = [observation.record for observation in observations]
+    return Message({"observations": records}, b"".join(observation.elements for observation in observations))
+
+
 class Observer:
     """Collects the observations of one step."""
 
     def __init__(self) -> None:
-        self._records: list[Json] = []
-        self._chunks: list[bytes] = []
+        self.observations: list[Observation] = []
         self._storages: dict[int, int] = {}
-
-    def message(self) -> Message:
-        return Message({"observations": self._records}, b"".join(self._chunks))
 
     def add(self, name: str, role: str, value: Any) -> None:
         for path, leaf in flatten(name, value):
@@ -162,7 +170,7 @@ class Observer:
             record["int"] = (value + 2**63) % 2**64 - 2**63
         elif isinstance(value, float):
             record["float"] = float(value).hex()
-        self._records.append(record)
+        self.observations.append(Observation(record))
 
     def _add_tensor(self, name: str, role: str, tensor: Any, requires_grad: bool) -> None:
         if tensor.is_nested:
@@ -187,8 +195,8 @@ class Observer:
                 "requires_grad": requires_grad,
             }
             size = elements.numel() * elements.element_size()
-            self._records.append(record)
-            self._chunks.append(ctypes.string_at(elements.data_ptr(), size) if size else b"")
+            data = ctypes.string_at(elements.data_ptr(), size) if size else b""
+            self.observations.append(Observation(record, data))
 
 
 def _elements(tensor: Any) -> Any:

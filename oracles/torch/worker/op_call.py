@@ -6,8 +6,6 @@ from typing import Any, Callable, Iterator, NamedTuple
 
 import torch
 
-from .accuracy import base_name
-
 
 def tensors_in(value: Any) -> Iterator[Any]:
     if isinstance(value, torch.Tensor):
@@ -39,7 +37,12 @@ class OpCall(NamedTuple):
 
     @property
     def name(self) -> str:
-        return base_name(self.op)
+        """The same for aten.add_.Tensor as for aten._foreach_add.List: add. Outside ATen, it is qualified."""
+        namespace, _, name = str(self.op._schema.name).partition("::")
+        if namespace != "aten":
+            return f"{namespace}::{name}"
+        name = name[len("_foreach_") :] if name.startswith("_foreach_") else name
+        return name[:-1] if name.endswith("_") and not name.endswith("__") else name
 
     def run(self) -> Any:
         items = list(self.named.items())

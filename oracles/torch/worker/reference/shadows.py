@@ -11,7 +11,7 @@ from typing import Any
 import torch
 from torch.multiprocessing.reductions import StorageWeakRef
 
-from .op_call import OpCall
+from ..op_call import OpCall
 
 HALVES = (torch.float16, torch.bfloat16)
 WIDER = {

@@ -1,5 +1,4 @@
-"""The runs that the judge's Reference asks for (oracles/judge/judge.h), as dispatch modes under which any
-eager code can run, backward included. docs/verdicts.md gives the reasons for each rule."""
+"""The baseline and the samples, as dispatch modes under which any eager code can run, backward included."""
 
 from __future__ import annotations
 
@@ -10,12 +9,12 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from .accuracy import SELECTIONS, WIDTH_DEPENDENT, Accuracy, accuracy
-from .channel import Channel, Json
+from ..channel import Channel, Json
 from .dice import Dice
 from .hazards import Hazards, overlaps_itself
-from .observe import has_memory
-from .op_call import OpCall
-from .program import Program
+from ..observe import has_memory
+from ..op_call import OpCall
+from ..program import Program
 from .rounding import Rounding
 from .shadows import HALVES, WIDER, Shadows, run_wide
 
@@ -56,7 +55,7 @@ class ReferenceMode(TorchDispatchMode):  # type: ignore[misc]
     def _compute(self, call: OpCall) -> Any:
         if torch.Tag.nondeterministic_seeded in call.op.tags and not _is_attention_without_dropout(call):
             return call.run()
-        exactness = accuracy(call.op, call.named, any(t.is_complex() for t in call.tensors()))
+        exactness = accuracy(call)
         wide_call = self._shadows.widen(call) if self._needs_widening(call, exactness) else None
         adjust = self._adjuster(call, wide_call, exactness) if wide_call else None
         wides = run_wide(wide_call) if wide_call else None

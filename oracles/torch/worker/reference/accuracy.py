@@ -4,9 +4,10 @@ class that its tags allow, so a gap here can hide a bug but cannot raise a false
 from __future__ import annotations
 
 import enum
-from typing import Any
 
 import torch
+
+from ..op_call import OpCall
 
 
 class Accuracy(enum.Enum):
@@ -81,19 +82,10 @@ _FORMULA = _names("""
 BOUNDED = _names("sigmoid tanh sin cos erf hardsigmoid _softmax _safe_softmax")
 
 
-def base_name(op: Any) -> str:
-    """ "add" for aten.add_.Tensor and aten._foreach_add.List alike; qualified for an op outside ATen."""
-    namespace, _, name = op._schema.name.partition("::")
-    if namespace != "aten":
-        return f"{namespace}::{name}"
-    name = name[len("_foreach_") :] if name.startswith("_foreach_") else name
-    return str(name[:-1] if name.endswith("_") and not name.endswith("__") else name)
-
-
-def accuracy(op: Any, named: dict[str, Any], is_complex: bool) -> Accuracy:
-    """`named` holds the call's arguments by their names in the schema."""
-    name = base_name(op)
-    if name in _EXACT or (name.endswith("_copy") and name not in _ROUNDED) or only_overwrites(name, named):
+def accuracy(call: OpCall) -> Accuracy:
+    name, named = call.name, call.named
+    is_complex = any(tensor.is_complex() for tensor in call.tensors())
+    if name in _EXACT or (name.endswith("_copy") and name not in _ROUNDED) or only_overwrites(call):
         return Accuracy.EXACT
     if name in _ROUNDED:
         if named.get("alpha", 1) not in (1, -1) or named.get("decimals"):
@@ -104,10 +96,17 @@ def accuracy(op: Any, named: dict[str, Any], is_complex: bool) -> Accuracy:
         return Accuracy.ELEMENTARY
     if name in _ACCUMULATED and named.get("reduce") != "mean":
         return Accuracy.ACCUMULATED
-    return Accuracy.FORMULA if name in _FORMULA or torch.Tag.pointwise in op.tags else Accuracy.COMPOSITE
+    return Accuracy.FORMULA if name in _FORMULA or torch.Tag.pointwise in call.op.tags else Accuracy.COMPOSITE
 
 
-def only_overwrites(name: str, named: dict[str, Any]) -> bool:
+def only_overwrites(call: OpCall) -> bool:
     """Whether the call is an indexed write that does not combine values."""
-    writes = name in ("index_put", "_index_put_impl", "_unsafe_index_put", "put", "scatter", "index_copy")
-    return writes and not named.get("accumulate") and not named.get("reduce")
+    writes = call.name in (
+        "index_put",
+        "_index_put_impl",
+        "_unsafe_index_put",
+        "put",
+        "scatter",
+        "index_copy",
+    )
+    return writes and not call.named.get("accumulate") and not call.named.get("reduce")

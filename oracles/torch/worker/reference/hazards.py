@@ -8,8 +8,8 @@ import torch
 
 from .accuracy import only_overwrites
 from .dice import Dice
-from .observe import address
-from .op_call import OpCall
+from ..observe import address
+from ..op_call import OpCall
 from .shadows import WIDER
 
 _UNINITIALIZED = ("empty", "empty_like", "empty_strided", "empty_permuted", "new_empty", "new_empty_strided")
@@ -125,7 +125,7 @@ class Hazards:
 
     def _duplicates(self, call: OpCall) -> Amendment | None:
         """Indexed writes to one element land in any order."""
-        if not only_overwrites(call.name, call.named) or call.first().dim() == 0:
+        if not only_overwrites(call) or call.first().dim() == 0:
             return None
         try:
             places, values = _indexed_writes(call)
