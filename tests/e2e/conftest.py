@@ -2,6 +2,7 @@
 
 import functools
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -58,3 +59,13 @@ def torch_release(unavailable):
 def torch_python(torch_release) -> str:
     """The Python of the newest release."""
     return torch_release(NEWEST_TORCH)
+
+
+@pytest.fixture(scope="session")
+def tool(unavailable):
+    """Maps a command's name to its path. These are tools that only .ci/run installs."""
+
+    def path_of(name: str) -> str:
+        return shutil.which(name) or unavailable(f"{name} is not installed")
+
+    return path_of
