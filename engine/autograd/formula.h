@@ -67,7 +67,8 @@ class Backward {
   Position operand_;
 };
 
-// The result may still be broadcast, or of a promoted dtype. Complex gradients are PyTorch's: conjugated.
+// The result may be None, still broadcast, or of a promoted dtype. Complex gradients are conjugated, as in
+// PyTorch.
 using Formula = Term (*)(const Backward&);
 
 // Computes an op's result again from other ops, whose formulas then give its gradient. For the ops that

@@ -145,15 +145,14 @@ Args Recorder::State::compute(Recorder& recorder, const Op& op, const Args& args
 
 Args Recorder::State::write_in_place(const Op& op, const Args& args) {
   const Ref target = args[0].ref();
-  const bool recorded =
-      is_recording() && is_inexact(machine.type(target).dtype) && any_requires_grad(refs_in(args));
+  const bool recorded = is_recording() && derivative_of(op).exists() &&
+                        is_inexact(machine.type(target).dtype) && any_requires_grad(refs_in(args));
   if (!recorded) {
     machine.apply(op, Form::InPlace, args);
     aliases.count_write(target);
     return {};
   }
   history.check_writable(target);
-  if (!derivative_of(op).exists()) throw InvalidProgram("{}_ cannot be differentiated", op.name);
   std::vector<Operand> operands = differentiated_operands(op, args);
   std::vector<Variable> inputs = variables_of(operands);
   Call call{&op, args, {target}};
@@ -169,9 +168,7 @@ Args Recorder::State::write_in_place(const Op& op, const Args& args) {
 
 Args Recorder::State::write_out(const Op& op, const Args& args) {
   const Ref target = args.back().ref();
-  // An op whose result is never inexact, such as a comparison, takes any operands.
-  if (is_recording() && derivative_of(op).exists() && op.rule != DTypeRule::ToBool &&
-      any_requires_grad(refs_in(args))) {
+  if (is_recording() && op.differentiable && any_requires_grad(refs_in(args))) {
     throw InvalidProgram("{}: an out= form cannot be differentiated, but an argument requires grad", op.name);
   }
   machine.apply(op, Form::Out, args);

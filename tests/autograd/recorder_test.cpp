@@ -59,6 +59,8 @@ TEST(Recorder, FollowsPyTorchAtKinksTiesAndZeros) {
   EXPECT_EQ(gradient("y = amax(x0)", {2, 1, 2}), (Numbers{0.5, 0, 0.5}));
   EXPECT_EQ(gradient("y, i = max(x0, 0)", {2, 1, 2}), (Numbers{1, 0, 0}));
   EXPECT_EQ(gradient("z = zeros_like(x0); y = maximum(x0, z)", {-1, 0, 1}), (Numbers{0, 0.5, 1}));
+  EXPECT_EQ(gradient("y = clamp(x0, 1, 3)"), (Numbers{0, 1, 0}));
+  EXPECT_EQ(gradient("a = ones_like(x0); b = mul(a, 3); y = clamp(x0, a, b)"), (Numbers{0.5, 1, 0.5}));
   EXPECT_EQ(gradient("y = prod(x0)", {2, 0, 3}), (Numbers{0, 6, 0}));
   EXPECT_EQ(gradient("y = prod(x0)", {2, 0, 0}), (Numbers{0, 0, 0}));
   EXPECT_EQ(gradient("y = cumprod(x0, 0)", {2, 0, 3, 0}), (Numbers{1, 8, 0, 0}));

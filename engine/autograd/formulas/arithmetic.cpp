@@ -65,12 +65,6 @@ Term contest(B b, const Term& loses) {
 Term maximum(B b) { return contest(b, own(b) < other(b)); }
 Term minimum(B b) { return contest(b, own(b) > other(b)); }
 
-// The first operand takes the gradient if both are NaN.
-Term loses_as_nan(B b) {
-  const Term second_is_nan = b.saved(1).op("isnan");
-  return b.wrt() == 1 ? second_is_nan : b.saved(0).op("isnan") & !second_is_nan;
-}
-
 Term clamp(B b) {
   const Term x = b.saved(0);
   const Term low = b.saved(1);
@@ -84,9 +78,12 @@ Term clamp(B b) {
   };
   if (high.is_none()) return share(eq(x, low), b.wrt() == 0 ? x < low : x > low);
   if (low.is_none()) return share(eq(x, high), b.wrt() == 0 ? x > high : x < high);
-  if (b.wrt() == 0) return share(eq(x, low) | eq(x, high), !((x >= low) & (x <= high)));
-  if (b.wrt() == 1) return share(eq(x, low), !((x <= low) & (low < high)));
-  return share(eq(x, high) & (low <= high), !((x >= high) | (high < low)));
+  // A bound shares a tie only if it differs from the other. Crossed bounds give the upper one.
+  const Term is_open = low < high;
+  if (b.wrt() == 0) return share((eq(x, low) | eq(x, high)) & is_open, (x < low) | (x > high));
+  const Term beyond = (b.wrt() == 1 ? x < low : x > high) & (low <= high);
+  const Term of_bound = where(eq(x, b.saved(b.wrt())), keep(is_open, grad / 2), keep(beyond, grad));
+  return b.wrt() == 1 ? of_bound : where(high < low, grad, of_bound);
 }
 
 Term lerp(B b) {
@@ -115,10 +112,8 @@ void add_binary(Derivatives& t) {
   t.add("logaddexp", [](B b) { return b.grad() / ((other(b) - own(b)).op("exp") + 1); });
   t.add("xlogy", xlogy);
   t.add("copysign", copysign);
-  t.add("maximum", maximum);
-  t.add("minimum", minimum);
-  t.add("fmax", [](B b) { return contest(b, (own(b) < other(b)) | loses_as_nan(b)); });
-  t.add("fmin", [](B b) { return contest(b, (own(b) > other(b)) | loses_as_nan(b)); });
+  t.add({"maximum", "fmax"}, maximum);
+  t.add({"minimum", "fmin"}, minimum);
   t.add("complex", [](B b) { return b.grad().op(b.wrt() == 0 ? "real" : "imag"); });
   // Their results require grad in PyTorch, and backward then raises.
   t.add({"floor_divide", "heaviside"}, not_implemented);

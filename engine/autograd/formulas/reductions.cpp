@@ -78,10 +78,11 @@ Term prod(B b) {
 
 Term variance(B b, const Term& gradient) {
   const Reduced reduced(b, 1, 3);
-  const Term x = b.saved(0);
+  const Term x = widen(b.saved(0));
   const Term deviation = x - mean_over(x, reduced.dims());
-  const Term freedom = (reduced.count() - b.attribute(2)).op("sym_max", {0});
-  return reduced.restore(gradient) * (2.0 / as_tensor(freedom, widen(x))) * deviation;
+  const Term freedom = as_tensor(reduced.count() - b.attribute(2), deviation);
+  // Without degrees of freedom the slope is infinite, and always upwards.
+  return reduced.restore(gradient) * where(freedom > 0, 2.0 / freedom * deviation, deviation.op("abs") / 0.0);
 }
 
 Term var_mean(B b) {
@@ -96,7 +97,7 @@ Term vector_norm(B b) {
   const Term norm = reduced.restore(b.result());
   const Term gradient = reduced.restore(b.grad());
   const double order = b.attribute(1).number();
-  if (order == 0) return zero_gradient(b);
+  if (order == 0) return x.with(None{});
   if (order == 1) return x.op("sgn") * gradient;
   if (order == 2) return gradient * drop(eq(norm, 0), x / norm);
   const Term magnitude = x.op("abs");
