@@ -51,6 +51,8 @@ class Corpus {
   Finding finding(std::string_view id) const;
   // Best first.
   std::vector<Occurrence> occurrences(std::string_view id) const;
+  // The findings that failed in one run, ranked.
+  std::vector<Finding> findings_of(const std::string& run) const;
 
   // Stores one hit, and returns the signature's ID. If the signature is new and `alias_of` is not empty, it
   // becomes an alias of that finding.

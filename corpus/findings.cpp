@@ -178,6 +178,21 @@ std::optional<Finding> load_finding(Database& database, const Group& group) {
   return finding;
 }
 
+// The findings that have a signature whose ID is `wanted`.
+std::vector<Finding> load_ranked(Database& database, const std::function<bool(const std::string&)>& wanted) {
+  std::vector<Finding> all;
+  database.read([&] {
+    for (const Group& group : load_groups(database)) {
+      if (std::none_of(group.begin(), group.end(), wanted)) continue;
+      if (auto finding = load_finding(database, group)) all.push_back(std::move(*finding));
+    }
+  });
+  std::stable_sort(all.begin(), all.end(), [](const Finding& a, const Finding& b) {
+    return std::pair(a.kind(), !a.best.confirmed()) < std::pair(b.kind(), !b.best.confirmed());
+  });
+  return all;
+}
+
 void add_signature(Database& database, const std::string& id, const std::string& signature) {
   put(database, Table::Signatures, {id, signature, "", 0, "new", 0, "", 0, "", 0});
 }
@@ -218,16 +233,14 @@ void split_occurrence(Database& database, const Group& group, const Occurrence& 
 }  // namespace
 
 std::vector<Finding> Corpus::findings() const {
-  std::vector<Finding> all;
-  database_->read([&] {
-    for (const Group& group : load_groups(*database_)) {
-      if (auto finding = load_finding(*database_, group)) all.push_back(std::move(*finding));
-    }
+  return load_ranked(*database_, [](const std::string&) { return true; });
+}
+
+std::vector<Finding> Corpus::findings_of(const std::string& run) const {
+  return load_ranked(*database_, [&](const std::string& signature) {
+    return database_->integer("SELECT last FROM sightings WHERE signature = ? AND run = ?",
+                              {signature, run}) != 0;
   });
-  std::stable_sort(all.begin(), all.end(), [](const Finding& a, const Finding& b) {
-    return std::pair(a.kind(), !a.best.confirmed()) < std::pair(b.kind(), !b.best.confirmed());
-  });
-  return all;
 }
 
 Finding Corpus::finding(std::string_view id) const {

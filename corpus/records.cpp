@@ -26,13 +26,15 @@ std::string time_text(Timestamp time) {
                      parts.tm_mday, parts.tm_hour, parts.tm_min);
 }
 
+std::vector<std::string> state_names() { return {kStates.begin(), kStates.end()}; }
+
 std::string_view name(State state) { return kStates.at(static_cast<int>(state)); }
 
 State parse_state(std::string_view text) {
   for (size_t i = 0; i < kStates.size(); ++i) {
     if (kStates[i] == text) return static_cast<State>(i);
   }
-  const std::vector<std::string> names(kStates.begin(), kStates.end());
+  const std::vector<std::string> names = state_names();
   throw BadInput("unknown state '{}' (one of {}){}", text, join(names), suggestion(text, names));
 }
 

@@ -20,6 +20,7 @@ std::string time_text(Timestamp time);
 
 enum class State : uint8_t { New, Known, Ignored, Fixed, Regressed };
 
+std::vector<std::string> state_names();
 std::string_view name(State state);
 // Throws BadInput.
 State parse_state(std::string_view text);
@@ -85,10 +86,10 @@ struct Counts {
   int64_t diverged = 0;
 };
 
-// One `fuzz` or `replay`.
+// One command that ran programs and stored the outcome.
 struct RunRecord {
   std::string id;
-  std::string command;  // "fuzz" or "replay"
+  std::string command;  // "fuzz", "replay" or "check"
   std::string options;  // the command line
   uint64_t seed = 0;
   Build build;

@@ -1,0 +1,140 @@
+#include <algorithm>
+
+#include "cmd/console.h"
+#include "cmd/present.h"
+#include "cmd/workbench.h"
+#include "engine/ir/text_format.h"
+#include "fuzz/admit.h"
+#include "fuzz/replay.h"
+
+namespace diverge::cmd {
+namespace {
+
+// The statuses that `git bisect run` takes to mean "skip this commit" and "give up".
+constexpr int kSkipCommit = 125;
+constexpr int kAbortBisection = 128;
+
+struct Checked {
+  std::string file;
+  std::optional<Program> program;  // unless it is a script
+  Verdict verdict;
+  std::string error;  // why it could not be judged
+  bool ran = false;   // the error, if any, is from running it
+};
+
+void check_one(Checked& checked, Workbench& bench, Workbench& script_bench) {
+  try {
+    if (is_script(checked.file)) {
+      require_file(checked.file);
+    } else {
+      checked.program = read_program(checked.file);
+    }
+    checked.ran = true;
+    checked.verdict = checked.program ? bench.target().confirm(*checked.program)
+                                      : script_bench.scripts().check(checked.file);
+  } catch (const BadInput& error) {
+    checked.error = error.what();
+  }
+}
+
+void print_result(const Checked& checked) {
+  const Verdict& verdict = checked.verdict;
+  print_line(
+      fmt::format("{}: {}{}", checked.file, verdict.diverges() ? "diverge, " : "", verdict_text(verdict)));
+  if (verdict.diverges() && !verdict.detail.empty()) print_line(indented(verdict.detail));
+}
+
+Json json_of(const Checked& checked) {
+  Json::Members members = members_of(checked.verdict);
+  if (!checked.error.empty())
+    members = {{"verdict", "error"}, {"kind", {}}, {"title", ""}, {"reason", checked.error}};
+  members.insert(members.begin(), {"file", checked.file});
+  return Json::object(members);
+}
+
+void store(const Arguments& arguments, Workbench& bench, const std::vector<Checked>& results) {
+  std::vector<Candidate> candidates;
+  for (const Checked& checked : results) {
+    if (!checked.verdict.diverges()) continue;
+    Program program = checked.program ? *checked.program : bench.load(checked.file).program;
+    if (!bench.options().backend.empty()) program.options.backend = bench.options().backend;
+    candidates.push_back({std::move(program), checked.verdict});
+  }
+  if (candidates.empty()) return;
+  Corpus corpus(arguments.corpus(), Access::Create);
+  for (const Finding& finding :
+       admit(corpus, bench.target(), std::move(candidates), arguments.command_line)) {
+    say(fmt::format("stored as {}  {}", finding.id, headline(finding)));
+  }
+}
+
+std::vector<Checked> check_all(const Arguments& arguments) {
+  const std::vector<std::string> files = expand_directories(arguments.all("FILE"));
+  const bool has_script = std::any_of(files.begin(), files.end(), is_script);
+  // A script among the files does not move the others off the engine.
+  Workbench bench(arguments, std::all_of(files.begin(), files.end(), is_script) ||
+                                 (has_script && arguments.has("--store")));
+  Workbench for_scripts(arguments, has_script);
+
+  std::vector<Checked> results;
+  std::vector<Json> listed;
+  for (const std::string& file : files) {
+    if (stop_signal() != 0) throw Interrupted();
+    Checked& checked = results.emplace_back(Checked{.file = file});
+    check_one(checked, bench, bench.is_torch() ? bench : for_scripts);
+    if (!checked.error.empty()) say("diverge: " + checked.error);
+    if (checked.error.empty() && !arguments.json()) print_result(checked);
+    listed.push_back(json_of(checked));
+  }
+  if (arguments.has("--store")) store(arguments, bench, results);
+  if (arguments.json()) print(Json::object({{"results", Json::array(listed)}}));
+  return results;
+}
+
+int git_bisect_status(const Arguments& arguments) {
+  int status = kNothingToReport;
+  try {
+    for (const Checked& checked : check_all(arguments)) {
+      if (!checked.ran) return kAbortBisection;
+      const Health health =
+          checked.error.empty() ? health_of(checked.verdict, std::nullopt) : Health::Unusable;
+      if (health == Health::Bad) status = kDivergence;
+      if (health == Health::Unusable && status != kDivergence) status = kSkipCommit;
+    }
+  } catch (const EnvironmentError& error) {
+    say(fmt::format("diverge: {}", error.what()));
+    if (arguments.json()) print(Json::object({{"error", error.what()}}));
+    return kSkipCommit;
+  }
+  return status;
+}
+
+int run(const Arguments& arguments) {
+  if (arguments.has("--git-bisect")) return git_bisect_status(arguments);
+  int status = kNothingToReport;
+  for (const Checked& checked : check_all(arguments)) {
+    if (checked.verdict.diverges()) status = std::max(status, kDivergence);
+    if (!checked.error.empty()) status = kBadInput;
+  }
+  return status;
+}
+
+}  // namespace
+
+Command check_command() {
+  return {"check",
+          "Judge .dvg programs or ordinary Python scripts",
+          "A .py file is EXECUTED, with torch.compile intercepted: check only scripts that you trust.\n"
+          "Without --python, scripts run on the python3 on PATH, and programs on the embedded engine.",
+          {"check program.dvg", "check repro.py --python .venv", "check repro.py --git-bisect"},
+          {{.name = "FILE",
+            .value = "FILE",
+            .help = "Programs, scripts, or directories of programs",
+            .required = true,
+            .many = true},
+           {"--git-bisect", "", "For `git bisect run`: exit 125 where the build is unusable"},
+           {"--store", "", "Minimize what diverges, and add it to the corpus"}},
+          run};
+}
+
+}  // namespace diverge::cmd

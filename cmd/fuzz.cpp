@@ -1,0 +1,171 @@
+#include <algorithm>
+#include <cmath>
+
+#include "cmd/console.h"
+#include "cmd/generation.h"
+#include "cmd/present.h"
+#include "cmd/workbench.h"
+#include "engine/ir/text_format.h"
+#include "fuzz/campaign.h"
+
+namespace diverge::cmd {
+namespace {
+
+// With no limit given. PyTorch takes seconds just to start.
+constexpr double kShortRunSeconds = 10;
+constexpr double kShortTorchRunSeconds = 120;
+
+CampaignOptions campaign_of(const Arguments& arguments) {
+  CampaignOptions options{.corpus = arguments.corpus(),
+                          .command_line = arguments.command_line,
+                          .target = target_options(arguments),
+                          .stream = stream_of(arguments)};
+  options.grammar = grammar_of(arguments, options.target);
+  const double short_run = options.grammar.for_torch ? kShortTorchRunSeconds : kShortRunSeconds;
+  options.seconds = arguments.duration("--time", arguments.has("--count") ? kNever : short_run);
+  options.count = arguments.integer("--count", options.count, 0);
+  options.jobs = static_cast<int>(arguments.integer("--jobs", 1, 1, 1024));
+  options.minimize = !arguments.has("--no-minimize");
+  options.feedback = !arguments.has("--no-feedback");
+  options.steering = !arguments.has("--no-steering");
+  for (const std::string& file : expand_directories(arguments.all("--mutate"))) {
+    options.examples.push_back(read_program(file));
+  }
+  return options;
+}
+
+int64_t count_new(const CampaignStatus& status) {
+  return std::count_if(status.discoveries.begin(), status.discoveries.end(),
+                       [](const Discovery& discovery) { return discovery.is_new; });
+}
+
+double percent(int64_t part, const Counts& counts) {
+  return 100.0 * part / std::max<int64_t>(counts.programs, 1);
+}
+
+std::string progress_text(const CampaignStatus& status) {
+  const Counts& counts = status.run.counts;
+  const double rate = counts.programs / status.seconds;
+  return fmt::format("{}  {} ({:.{}f}/s), {:.0f}% compared, {} ({} new){}", duration_text(status.seconds),
+                     counted(counts.programs, "program"), rate, rate < 100 ? 1 : 0,
+                     percent(counts.compared, counts), counted(status.discoveries.size(), "finding"),
+                     count_new(status), status.minimizing > 0 ? ", minimizing" : "");
+}
+
+CampaignStatus run_with_progress(const CampaignOptions& options) {
+  StatusLine line;
+  const auto announce = [&](const std::string& text) {
+    line.clear();
+    say(text);
+  };
+  CampaignListener listener;
+  listener.on_start = [&](const CampaignStatus& status) {
+    announce(fmt::format("fuzzing {} with seed {} and {}, into {}", build_text(status.run.build),
+                         status.run.seed, counted(options.jobs, "job"), options.corpus));
+  };
+  listener.on_status = [&](const CampaignStatus& status) {
+    if (line.is_due()) line.show(progress_text(status));
+  };
+  listener.on_new_finding = [&](const Finding& finding) {
+    announce(fmt::format("{} finding {}  {}, {}: {}", name(finding.state), finding.id, name(finding.kind()),
+                         counted(finding.best.ops, "op"), headline(finding)));
+  };
+  listener.on_warning = [&](const std::string& warning) { announce("warning: " + warning); };
+  return run_campaign(options, listener);
+}
+
+void print_json(const CampaignStatus& status, const CampaignOptions& options) {
+  std::vector<Json> findings;
+  for (const Discovery& discovery : status.discoveries) {
+    Json::Members members = members_of(discovery.finding);
+    members.emplace_back("new", discovery.is_new);
+    findings.push_back(Json::object(members));
+  }
+  const Counts& counts = status.run.counts;
+  print(Json::object({{"programs", counts.programs},
+                      {"compared", counts.compared},
+                      {"inconclusive", counts.inconclusive},
+                      {"invalid", counts.invalid},
+                      {"diverged", counts.diverged},
+                      {"not_reproduced", status.dropped},
+                      {"features", status.features},
+                      {"seconds", std::round(status.seconds * 1000) / 1000},
+                      {"cpu_seconds", std::round(status.run.cpu_seconds * 1000) / 1000},
+                      {"seed", options.stream.seed},
+                      {"build", json_of(status.run.build)},
+                      {"interrupted", stop_signal() != 0},
+                      {"findings", Json::array(findings)}}));
+}
+
+void print_summary(const CampaignStatus& status, const Arguments& arguments) {
+  const Counts& counts = status.run.counts;
+  print_line(
+      fmt::format("{} in {} ({:.1f} CPU-seconds): {:.1f}% compared, {:.1f}% inconclusive, {:.1f}% invalid",
+                  counted(counts.programs, "program"), duration_text(status.seconds), status.run.cpu_seconds,
+                  percent(counts.compared, counts), percent(counts.inconclusive, counts),
+                  percent(counts.invalid, counts)));
+  if (status.dropped > 0) {
+    print_line(fmt::format("Dropped {} that did not happen again in a new process.",
+                           counted(status.dropped, "divergence")));
+  }
+  std::vector<Finding> fresh;
+  for (const Discovery& discovery : status.discoveries) {
+    if (discovery.is_new) fresh.push_back(discovery.finding);
+  }
+  const size_t old = status.discoveries.size() - fresh.size();
+  print_line(fmt::format("{}{}.", fresh.empty() ? "No new findings" : counted(fresh.size(), "new finding"),
+                         old > 0 ? fmt::format(", and {} that the corpus had", old) : ""));
+  if (!fresh.empty()) {
+    print_line();
+    print_findings(fresh);
+  }
+
+  print_line("\nNext:");
+  const auto suggest = [&](const std::vector<std::string>& words, bool with_target) {
+    print_line("  " + follow_up(words, arguments, with_target));
+  };
+  if (!fresh.empty()) {
+    suggest({"show", fresh.front().id}, false);
+    suggest({"export", fresh.front().id, "--format", "py", "-o", "repro.py"}, false);
+    suggest({"report", "--format", "html", "-o", "report.html"}, false);
+    return;
+  }
+  if (old > 0) suggest({"list"}, false);
+  if (status.run.build.target == "native" && !arguments.has("--inject")) {
+    suggest({"fuzz", "--python", "python3", "--time", "10m"}, false);
+  } else {
+    suggest({"fuzz", "--time", "1h"}, true);
+  }
+}
+
+int run(const Arguments& arguments) {
+  const CampaignOptions options = campaign_of(arguments);
+  const CampaignStatus status = run_with_progress(options);
+  if (status.run.id.empty() && stop_signal() == 0)
+    say("warning: the time was up before the target had started");
+  if (arguments.json()) {
+    print_json(status, options);
+  } else {
+    print_summary(status, arguments);
+  }
+  return count_new(status) > 0 ? kDivergence : kNothingToReport;
+}
+
+}  // namespace
+
+Command fuzz_command() {
+  std::vector<Option> options = generation_options();
+  options.push_back({"--mutate", "PATH", "Also mutate this .dvg file, or those in this directory"});
+  options.push_back({"--no-feedback", "", "Do not mutate programs that reached something new"});
+  options.push_back({"--no-steering", "", "Do not steer away from known bugs"});
+  return {
+      "fuzz",
+      "Generate, judge, confirm, minimize and store",
+      "With no limit given, a short run. --time covers minimization too. Ctrl-C keeps everything.\n"
+      "Exits 1 if there is a new or regressed finding.",
+      {"fuzz", "fuzz --python .venv --time 8h --jobs 16", "fuzz --python python3 --focus guards,unbacked"},
+      options,
+      run};
+}
+
+}  // namespace diverge::cmd

@@ -1,0 +1,44 @@
+#include "cmd/console.h"
+#include "cmd/present.h"
+#include "cmd/workbench.h"
+
+namespace diverge::cmd {
+namespace {
+
+int run(const Arguments& arguments) {
+  const std::string script = arguments.text("SCRIPT");
+  const std::string output = arguments.text("--output");
+  if (!is_script(script))
+    throw BadInput("{}: `import` takes a Python script, whose name ends in .py", script);
+  if (output == "-" && arguments.json()) throw BadInput("with --json, -o must name a file");
+  check_writable(output);
+  const Repro repro = Workbench(arguments, true).load(script);
+  write_file(output, export_repro(repro, "dvg"));
+
+  const int ops = count_ops(repro.program);
+  if (arguments.json()) {
+    Json::Members members = members_of(repro.verdict);
+    members.insert(members.begin(), {{"output", output}, {"ops", ops}});
+    print(Json::object(members));
+  } else if (output != "-") {
+    print_line(fmt::format("{}: {}; {}", output, counted(ops, "op"), verdict_text(repro.verdict)));
+  }
+  return kNothingToReport;
+}
+
+}  // namespace
+
+Command import_command() {
+  return {"import",
+          "Capture what a script compiles as a .dvg program",
+          "The script is EXECUTED. The program is written only if it has the script's verdict.",
+          {"import repro.py --python .venv -o repro.dvg"},
+          {{.name = "SCRIPT",
+            .value = "FILE",
+            .help = "A Python script that uses torch.compile",
+            .required = true},
+           {.name = "--output", .value = "OUT", .help = "The program to write", .required = true}},
+          run};
+}
+
+}  // namespace diverge::cmd

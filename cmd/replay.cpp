@@ -1,0 +1,75 @@
+#include "fuzz/replay.h"
+#include "cmd/console.h"
+#include "cmd/present.h"
+#include "cmd/workbench.h"
+#include "fuzz/stop.h"
+
+namespace diverge::cmd {
+namespace {
+
+std::vector<Finding> chosen_findings(const Corpus& corpus, const Arguments& arguments) {
+  if (!arguments.has("ID")) return corpus.findings();
+  std::vector<Finding> findings;
+  for (const std::string& id : arguments.all("ID")) findings.push_back(corpus.finding(id));
+  return findings;
+}
+
+int run(const Arguments& arguments) {
+  Workbench bench(arguments);
+  Corpus corpus(arguments.corpus(), Access::Update);
+  const std::vector<Finding> findings = chosen_findings(corpus, arguments);
+  say(fmt::format("replaying {} on {}", counted(findings.size(), "finding"),
+                  build_text(bench.target().build())));
+
+  std::vector<Json> results;
+  std::vector<Json> skipped;
+  std::map<ReplayStatus, int> totals;
+  bool alarm = false;
+  ReplayListener listener;
+  listener.on_result = [&](const Replayed& replayed) {
+    const Finding& finding = replayed.finding;
+    ++totals[replayed.status];
+    alarm |= replayed.is_alarm();
+    results.push_back(Json::object({{"id", finding.id},
+                                    {"status", name(replayed.status)},
+                                    {"state", name(finding.state)},
+                                    {"kind", name(finding.kind())},
+                                    {"title", finding.title()},
+                                    {"now", Json::object(members_of(replayed.verdict))}}));
+    const bool is_plain = replayed.verdict.outcome == Outcome::Agree ||
+                          (replayed.verdict.diverges() && replayed.verdict.kind == finding.kind());
+    (arguments.json() ? say : print_line)(
+        fmt::format("{}  {:9}  {}: {}{}", finding.id, name(replayed.status), name(finding.kind()),
+                    finding.title(), is_plain ? "" : "; now " + verdict_text(replayed.verdict)));
+    if (stop_signal() != 0) throw Interrupted();
+  };
+  listener.on_skipped = [&](const Finding& finding, const std::string& reason) {
+    skipped.push_back(Json::object({{"id", finding.id}, {"reason", reason}}));
+    say(fmt::format("{}  skipped    {}", finding.id, reason));
+  };
+  replay(corpus, bench.target(), findings, arguments.command_line, listener);
+  if (results.empty() && !skipped.empty())
+    throw BadInput("none of the findings can be replayed on this target");
+
+  if (arguments.json()) {
+    print(Json::object({{"results", Json::array(results)}, {"skipped", Json::array(skipped)}}));
+  } else {
+    print_line(fmt::format("{} failing, {} fixed, {} regressed, {} flaky", totals[ReplayStatus::Failing],
+                           totals[ReplayStatus::Fixed], totals[ReplayStatus::Regressed],
+                           totals[ReplayStatus::Flaky]));
+  }
+  return alarm ? kDivergence : kNothingToReport;
+}
+
+}  // namespace
+
+Command replay_command() {
+  return {"replay",
+          "Rerun the corpus: still failing, fixed, regressed",
+          "Exits 1 if a finding fails that is not triaged as known or ignored.",
+          {"replay --python nightly-env", "replay 3fa9 --python .venv"},
+          {{.name = "ID", .value = "ID", .help = "Only these findings", .many = true}},
+          run};
+}
+
+}  // namespace diverge::cmd

@@ -1,0 +1,119 @@
+#include "cmd/workbench.h"
+
+#include <algorithm>
+#include <filesystem>
+
+#include "corpus/corpus.h"
+#include "engine/ir/text_format.h"
+#include "fuzz/stop.h"
+#include "oracles/native/native_target.h"
+
+namespace diverge::cmd {
+namespace {
+
+namespace fs = std::filesystem;
+
+bool is_finding_id(const std::string& subject) {
+  std::error_code error;
+  return subject.find_first_not_of("0123456789abcdef") == std::string::npos &&
+         !fs::is_regular_file(subject, error);
+}
+
+}  // namespace
+
+TargetOptions target_options(const Arguments& arguments, bool needs_torch) {
+  const std::string target = arguments.text("--target");
+  const bool torch = needs_torch || target == "torch" || arguments.has("--python");
+  if (torch && target == "native") {
+    throw BadInput("--target native does not go with {}", needs_torch ? "a Python script" : "--python");
+  }
+  if (torch && arguments.has("--inject"))
+    throw BadInput("--inject plants a fault in the engine, and not in PyTorch");
+  if (!torch && arguments.has("--preload")) throw BadInput("--preload is for PyTorch; give --python too");
+  if (arguments.find("--python") == "") {
+    throw EnvironmentError("--python is empty; if a command was to print the path, that command failed");
+  }
+  catch_stop_signals();
+  return {.python = torch ? arguments.text("--python", "python3") : "",
+          .device = arguments.text("--device", "cpu"),
+          .backend = arguments.text("--backend"),
+          .preload = arguments.all("--preload"),
+          .fault = arguments.text("--inject"),
+          .should_stop = [] { return stop_signal() != 0; }};
+}
+
+bool is_script(const std::string& path) { return path.ends_with(".py"); }
+
+void require_file(const std::string& path) {
+  if (std::error_code error; !fs::is_regular_file(path, error))
+    throw BadInput("{}: there is no such file", path);
+}
+
+std::vector<std::string> expand_directories(const std::vector<std::string>& paths) {
+  std::vector<std::string> files;
+  for (const std::string& path : paths) {
+    std::error_code error;
+    if (!fs::is_directory(path, error)) {
+      files.push_back(path);
+      continue;
+    }
+    std::vector<std::string> found;
+    for (const fs::directory_entry& entry : fs::recursive_directory_iterator(path, error)) {
+      if (entry.path().extension() == ".dvg") found.push_back(entry.path());
+    }
+    if (found.empty()) throw BadInput("{}: there is no .dvg file in this directory", path);
+    std::sort(found.begin(), found.end());
+    files.insert(files.end(), found.begin(), found.end());
+  }
+  return files;
+}
+
+Workbench::Workbench(const Arguments& arguments, bool needs_torch)
+    : corpus_(arguments.corpus()), options_(target_options(arguments, needs_torch)) {}
+
+Target& Workbench::target() {
+  if (is_torch()) return scripts().target();
+  if (!native_) native_ = make_native_target(options_);
+  return *native_;
+}
+
+ScriptRunner& Workbench::scripts() {
+  if (!scripts_) scripts_ = std::make_unique<ScriptRunner>(options_);
+  return *scripts_;
+}
+
+Repro Workbench::load(const std::string& subject) {
+  if (is_finding_id(subject)) return repro_of(Corpus(corpus_, Access::Read).finding(subject));
+  Repro repro{.name = fs::path(subject).stem(), .options = options_};
+  if (!is_script(subject)) {
+    repro.program = read_program(subject);
+    return repro;
+  }
+  require_file(subject);
+  ImportedScript imported = scripts().import(subject);
+  repro.program = std::move(imported.program);
+  repro.verdict = std::move(imported.verdict);
+  repro.build = target().build();
+  return repro;
+}
+
+void Workbench::judge(Repro& repro) {
+  if (repro.build.target == "torch" && !is_torch())
+    throw BadInput("{} was found on PyTorch; give --python", repro.name);
+  repro.verdict = target().confirm(repro.program);
+  repro.build = target().build();
+  repro.options = options_;
+}
+
+void Workbench::annotate(Repro& repro) {
+  if (repro.options.preload.empty()) repro.options.preload = options_.preload;
+  // Without a Python the engine stands in, unless this is a program that kills it.
+  const Verdict& verdict = repro.verdict;
+  const bool fatal = verdict.diverges() && (verdict.kind == Kind::Crash || verdict.kind == Kind::Hang);
+  if (!is_torch() && (!is_native(repro.program) || (fatal && repro.build.target == "native"))) return;
+  const auto values =
+      is_torch() ? target().inspect(repro.program) : make_native_target({})->inspect(repro.program);
+  if (values) repro.values = *values;
+}
+
+}  // namespace diverge::cmd

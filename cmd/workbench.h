@@ -1,0 +1,47 @@
+// The target that the shared options ask for, and the programs that a user names for it.
+#pragma once
+
+#include <memory>
+
+#include "cmd/command.h"
+#include "oracles/torch/script.h"
+#include "reports/export.h"
+
+namespace diverge::cmd {
+
+// With `needs_torch`, or `--target torch`, the Python defaults to the python3 on PATH. Also starts to catch
+// SIGINT and SIGTERM, so that the target can clean up.
+TargetOptions target_options(const Arguments& arguments, bool needs_torch = false);
+
+bool is_script(const std::string& path);
+// Throws BadInput if there is none, so that a typo does not wait for PyTorch to start.
+void require_file(const std::string& path);
+
+// The files given, with each directory replaced by the .dvg files below it.
+std::vector<std::string> expand_directories(const std::vector<std::string>& paths);
+
+// Starts nothing before it is needed.
+class Workbench {
+ public:
+  explicit Workbench(const Arguments& arguments, bool needs_torch = false);
+
+  const TargetOptions& options() const { return options_; }
+  bool is_torch() const { return !options_.python.empty(); }
+  Target& target();
+  ScriptRunner& scripts();
+
+  // A .dvg file, a script to import, or a finding's ID. Only a finding or a script comes with a verdict.
+  Repro load(const std::string& subject);
+  // Replaces the verdict with this target's. Throws BadInput for a finding of another target.
+  void judge(Repro& repro);
+  // Fills in what a Python export shows besides the program.
+  void annotate(Repro& repro);
+
+ private:
+  std::string corpus_;
+  TargetOptions options_;
+  std::unique_ptr<Target> native_;
+  std::unique_ptr<ScriptRunner> scripts_;
+};
+
+}  // namespace diverge::cmd

@@ -1,0 +1,23 @@
+#include "fuzz/admit.h"
+
+namespace diverge {
+
+std::vector<Finding> admit(Corpus& corpus, Target& target, std::vector<Candidate> candidates,
+                           const std::string& command_line) {
+  const auto count = static_cast<int64_t>(candidates.size());
+  const RunRecord run = corpus.begin_run({.command = "check",
+                                          .options = command_line,
+                                          .build = target.build(),
+                                          .counts = {.programs = count, .diverged = count}});
+  Intake intake(corpus, target, {.run = run.id}, {});
+  for (Candidate& candidate : candidates) intake.offer(std::move(candidate));
+  try {
+    intake.work(true);
+  } catch (const Interrupted&) {
+    // What is left is stored as it is.
+  }
+  intake.finish();
+  return corpus.findings_of(run.id);
+}
+
+}  // namespace diverge

@@ -1,0 +1,230 @@
+#include "fuzz/job.h"
+
+#include <algorithm>
+
+#include "engine/ir/text_format.h"
+#include "fuzz/intake.h"
+#include "fuzz/source.h"
+#include "fuzz/statistics.h"
+
+namespace diverge {
+namespace {
+
+// What SIGKILL can lose is this much of the hit counts, statistics and seeds.
+constexpr double kSaveSeconds = 3;
+// At most this share of a run's time is kept back for its last candidates.
+constexpr double kMaxReserve = 0.25;
+
+class Job {
+ public:
+  Job(const CampaignOptions& options, double deadline, const SharedMemory& shared, int index)
+      : options_(options),
+        deadline_(deadline),
+        shared_(shared),
+        board_(shared.scoreboard()),
+        slot_(shared.slots()[index]),
+        is_first_(index == 0),
+        corpus_(options.corpus, Access::Update),
+        target_(start_target()),
+        build_(target_->build()),
+        source_(grammar(), options.target.backend),
+        run_(join_run()),
+        intake_(corpus_, *target_, {run_, options.minimize, deadline}, hooks()) {}
+
+  void run() {
+    try {
+      load_seeds();
+      if (slot_.deaths > 0) {
+        recover();
+      } else if (is_first_) {
+        intake_.resume();
+      }
+      while (has_time_to_search() && search_once()) {
+        investigate(false);
+        if (clock_seconds() > saved_ + kSaveSeconds) save();
+      }
+      investigate(true);
+    } catch (const Interrupted&) {
+      // What has been found is saved below.
+    }
+    intake_.finish();
+    save();
+  }
+
+ private:
+  bool should_stop() const { return board_.stop || stop_signal() != 0 || clock_seconds() > deadline_; }
+
+  // Every step that runs a program passes through here.
+  void watch(std::span<const Program> programs) {
+    if (should_stop()) throw Interrupted();
+    ++slot_.heartbeat;
+    // PyTorch runs in other processes, and cannot take this one down.
+    if (build_.target == "native" && slot_.deaths == 0) slot_.set_running(programs);
+  }
+
+  std::unique_ptr<Target> start_target() const {
+    TargetOptions target = options_.target;
+    target.should_stop = [this] { return should_stop(); };
+    return options_.make_target(target);
+  }
+
+  GrammarOptions grammar() {
+    GrammarOptions grammar = options_.grammar;
+    const std::string note = add_foreign_calls(grammar, *target_);
+    if (is_first_) board_.note.set(note);
+    return grammar;
+  }
+
+  // A run's record names its build, which only a job can tell.
+  std::string join_run() {
+    if (is_first_ && board_.run.get().empty()) {
+      for (uint64_t feature : corpus_.features(build_.target)) board_.features.insert(feature);
+      const RunRecord run{
+          .command = "fuzz", .options = options_.command_line, .seed = options_.stream.seed, .build = build_};
+      board_.run.set(corpus_.begin_run(run).id);
+    }
+    while (board_.run.get().empty()) {
+      if (should_stop()) throw Interrupted();
+      sleep_seconds(0.005);
+    }
+    return board_.run.get();
+  }
+
+  IntakeHooks hooks() {
+    return {.on_run = [this](std::span<const Program> programs) { watch(programs); },
+            .on_known =
+                [this](const Program& minimized) {
+                  if (options_.steering) source_.avoid(minimized);
+                },
+            .on_stored = [this] { ++board_.stored; },
+            .on_dropped = [this] { ++board_.dropped; },
+            .claim = [this](const std::string& signature) { return claim(hash_text(signature)); }};
+  }
+
+  // Two jobs can win at once, which only wastes some work.
+  bool claim(uint64_t signature) {
+    slot_.claim = 0;
+    const auto slots = shared_.slots();
+    if (std::any_of(slots.begin(), slots.end(), [&](const JobSlot& slot) { return slot.claim == signature; }))
+      return false;
+    slot_.claim = signature;
+    return true;
+  }
+
+  void load_seeds() {
+    for (const Program& example : options_.examples) source_.pin(example);
+    // Earlier runs' seeds would bring in what this one is asked to leave out.
+    if (!options_.feedback || !options_.grammar.ops.empty() || !options_.grammar.focus.empty()) return;
+    const uint64_t salt = mix(options_.stream.seed, &slot_ - shared_.slots().data());
+    for (std::string& seed : corpus_.seeds(build_.target, ProgramSource::kPoolSize, salt))
+      source_.keep(std::move(seed));
+  }
+
+  // The first time, the suspects are investigated like any candidate. If the job dies of that too, they are
+  // stored as they are, and after that they are given up.
+  void recover() {
+    const Activity died_while = slot_.activity.exchange(Activity::Minimizing);
+    if (died_while != Activity::Generating && slot_.deaths <= 2) {
+      for (Program& suspect : slot_.get_running()) {
+        watch({});
+        const Verdict verdict = target_->confirm(suspect);
+        if (died_while == Activity::Searching) board_.count(verdict);
+        if (!verdict.diverges()) continue;
+        if (slot_.deaths == 1) {
+          intake_.offer({std::move(suspect), verdict});
+        } else {
+          intake_.store_raw({std::move(suspect), verdict});
+        }
+      }
+      investigate(true);
+      intake_.save_hits();
+    }
+    slot_.running.set("");
+    slot_.deaths = 0;
+  }
+
+  bool has_time_to_search() const {
+    const double reserve = std::min(intake_.seconds_per_candidate(), kMaxReserve * options_.seconds);
+    return !should_stop() && clock_seconds() < deadline_ - reserve;
+  }
+
+  std::vector<Program> next_batch() {
+    slot_.activity = Activity::Generating;
+    std::vector<Program> batch;
+    while (batch.size() < target_->batch_size() && board_.tickets++ < options_.count) {
+      if (should_stop()) throw Interrupted();
+      slot_.generating = options_.stream.program_seed(board_.next_index++);
+      ++slot_.heartbeat;
+      batch.push_back(source_.next(slot_.generating));
+    }
+    return batch;
+  }
+
+  // False once the count is reached.
+  bool search_once() {
+    std::vector<Program> batch = next_batch();
+    if (batch.empty()) return false;
+    watch(batch);
+    slot_.activity = Activity::Searching;
+    const std::vector<Run> runs = target_->search(batch);
+    slot_.activity = Activity::Minimizing;
+    for (size_t i = 0; i < batch.size(); ++i) {
+      const Verdict& verdict = runs[i].verdict;
+      board_.count(verdict);
+      statistics_.add(batch[i], verdict);
+      if (verdict.diverges()) {
+        intake_.offer({std::move(batch[i]), verdict});
+      } else if (verdict.outcome == Outcome::Agree) {
+        consider_as_seed(batch[i], runs[i].features);
+      }
+    }
+    return true;
+  }
+
+  void consider_as_seed(const Program& program, const std::vector<uint64_t>& features) {
+    bool is_new = false;
+    for (uint64_t feature : features) is_new |= board_.features.insert(feature);
+    if (!is_new || !options_.feedback) return;
+    new_seeds_.push_back({to_text(program), features});
+    source_.keep(new_seeds_.back().program);
+  }
+
+  void investigate(bool all) {
+    intake_.work(all);
+    slot_.claim = 0;
+  }
+
+  void save() {
+    intake_.save_hits();
+    corpus_.add_tallies(run_, statistics_.take());
+    corpus_.add_seeds(build_.target, new_seeds_);
+    new_seeds_.clear();
+    saved_ = clock_seconds();
+  }
+
+  const CampaignOptions& options_;
+  double deadline_;
+  const SharedMemory& shared_;
+  Scoreboard& board_;
+  JobSlot& slot_;
+  bool is_first_;
+  // Each of these is made from those above it.
+  Corpus corpus_;
+  std::unique_ptr<Target> target_;
+  Build build_;
+  ProgramSource source_;
+  std::string run_;
+  Intake intake_;
+
+  Statistics statistics_;
+  std::vector<Seed> new_seeds_;
+  double saved_ = clock_seconds();
+};
+
+}  // namespace
+
+void run_job(const CampaignOptions& options, double deadline, const SharedMemory& shared, int index) {
+  Job(options, deadline, shared, index).run();
+}
+
+}  // namespace diverge

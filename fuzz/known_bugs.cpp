@@ -1,0 +1,98 @@
+#include "fuzz/known_bugs.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "engine/ir/text_format.h"
+#include "fuzz/signature.h"
+
+namespace diverge {
+namespace {
+
+// Whether a bug of one kind could be behind a divergence of the other. A wrong forward result can spoil a
+// gradient, but not the other way round.
+bool could_cause(Kind bug, Kind seen) {
+  return bug == seen || (is_silent(bug) && is_silent(seen) && bug != Kind::WrongGrad);
+}
+
+}  // namespace
+
+void KnownBugs::reload() {
+  for (const Finding& finding : corpus_.findings()) {
+    if (finding.best.build.target != build_.target) continue;
+    if (finding.state == State::Fixed || !finding.best.minimized) continue;
+    try {
+      load(finding);
+    } catch (const BadInput&) {
+      // Its program uses something that this release lacks, so no generated one can match it.
+    }
+  }
+}
+
+void KnownBugs::load(const Finding& finding) {
+  if (!bugs_.contains(finding.id) || !loaded_.contains(finding.best.id)) {
+    Program smallest = parse_program(finding.best.program);
+    KnownBug& bug = bugs_[finding.id];
+    bug.id = finding.id;
+    bug.kind = finding.kind();
+    bug.stage = finding.best.blame.stage;
+    bug.smallest = std::move(smallest);
+    bug.ops = finding.best.ops;
+    for (const Occurrence& occurrence : corpus_.occurrences(finding.id)) {
+      const bool is_new = loaded_.insert(occurrence.id).second;
+      if (is_new && occurrence.minimized && !symptom_identifies(build_, occurrence.verdict)) {
+        learn(bug, parse_program(occurrence.program));
+      }
+    }
+  }
+  for (const Alias& alias : finding.aliases) signatures_[alias.signature] = finding.id;
+}
+
+void KnownBugs::learn(KnownBug& bug, const Program& program) {
+  bug.essences.insert(essence(program));
+  if (const auto values = target_.inspect(program)) bug.patterns.insert(pattern_of(program, *values));
+}
+
+void KnownBugs::save_hits(const std::string& run) {
+  std::map<std::string, int64_t> hits;
+  for (auto& [id, bug] : bugs_) {
+    if (bug.unsaved_hits > 0) hits[id] = std::exchange(bug.unsaved_hits, 0);
+  }
+  if (!hits.empty()) corpus_.add_hits(run, hits);
+}
+
+KnownBug* KnownBugs::with_signature(const std::string& signature) {
+  const auto found = signatures_.find(signature);
+  return found == signatures_.end() ? nullptr : &bugs_.at(found->second);
+}
+
+KnownBug* KnownBugs::in_stage(const std::string& stage) {
+  for (auto& [id, bug] : bugs_) {
+    if (!stage.empty() && bug.stage == stage) return &bug;
+  }
+  return nullptr;
+}
+
+KnownBug* KnownBugs::resembling(const Program& program, Kind kind) {
+  const int ops = count_ops(program);
+  const std::string essential = essence(program);
+  for (auto& [id, bug] : bugs_) {
+    if (could_cause(bug.kind, kind) && ops <= bug.ops + 1 && bug.essences.contains(essential)) return &bug;
+  }
+  return nullptr;
+}
+
+std::vector<KnownBugs::Match> KnownBugs::matches(const std::vector<std::string>& statements, Kind kind) {
+  std::vector<Match> found;
+  for (auto& [id, bug] : bugs_) {
+    if (!could_cause(bug.kind, kind)) continue;
+    for (const Pattern& pattern : bug.patterns) {
+      if (contains(statements, pattern)) found.push_back({&bug, &pattern});
+    }
+  }
+  std::stable_sort(found.begin(), found.end(),
+                   [](const Match& a, const Match& b) { return a.bug->hits > b.bug->hits; });
+  return found;
+}
+
+}  // namespace diverge

@@ -1,0 +1,143 @@
+// The file itself: versions, damage, limits, and several processes at once.
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <fstream>
+#include <sstream>
+
+#include "corpus/database.h"
+#include "tests/corpus/corpus_fixture.h"
+
+namespace diverge {
+namespace {
+
+using testing::HasSubstr;
+using testing::SizeIs;
+
+std::string contents(const std::string& path) {
+  std::ostringstream text;
+  text << std::ifstream(path, std::ios::binary).rdbuf();
+  return text.str();
+}
+
+class StorageTest : public CorpusTest {
+ protected:
+  void expect_refused(const std::string& words) {
+    const std::string before = contents(file);
+    for (Access access : {Access::Read, Access::Update, Access::Create}) {
+      EXPECT_THAT(message_of<EnvironmentError>([&] { Corpus(scratch / "corpus", access).findings(); }),
+                  HasSubstr(words));
+    }
+    EXPECT_EQ(contents(file), before);
+  }
+
+  std::string file = scratch / "corpus/corpus.sqlite";
+};
+
+TEST_F(StorageTest, EveryVersionHasAFixtureThatOpens) {
+  const int64_t current = Database(file).integer("PRAGMA user_version");
+  ASSERT_GT(current, 0);
+  for (int version = 1; version <= current; ++version) {
+    const std::string directory = scratch / std::to_string(version);
+    std::filesystem::create_directory(directory);
+    Database(directory + "/corpus.sqlite")
+        .run_script(contents(fmt::format("tests/corpus/fixtures/v{}.sql", version)));
+    for (Access access : {Access::Read, Access::Update}) {
+      const Corpus old(directory, access);
+      ASSERT_THAT(old.findings(), SizeIs(1));
+      const Finding finding = old.findings().front();
+      EXPECT_EQ(finding.state, State::Known);
+      EXPECT_EQ(finding.hits, 3);
+      EXPECT_THAT(finding.best.program, HasSubstr("neg(x0)"));
+      EXPECT_EQ(old.seed_count(), 1);
+      corpus.merge(old);
+      EXPECT_EQ(corpus.finding(finding.id).note, "a note");
+    }
+  }
+}
+
+TEST_F(StorageTest, AFileThatWasKilledAtBirthIsAnEmptyCorpus) {
+  std::filesystem::resize_file(file, 0);
+  EXPECT_THAT(Corpus(scratch / "corpus", Access::Read).findings(), SizeIs(0));
+  EXPECT_EQ(contents(file), "");
+  EXPECT_THAT(Corpus(scratch / "corpus", Access::Update).findings(), SizeIs(0));
+}
+
+TEST_F(StorageTest, AnAbsentCorpusIsOnlyMadeOnRequest) {
+  EXPECT_THROW(Corpus(scratch / "typo", Access::Read), BadInput);
+  EXPECT_THROW(Corpus(scratch / "typo", Access::Update), BadInput);
+  EXPECT_FALSE(std::filesystem::exists(scratch / "typo"));
+}
+
+TEST_F(StorageTest, ANewerCorpusIsRefused) {
+  Database(file).run("PRAGMA user_version = 999");
+  expect_refused("newer release");
+}
+
+TEST_F(StorageTest, GarbageIsRefused) {
+  std::ofstream(file) << std::string(5000, 'x');
+  expect_refused("damaged");
+}
+
+TEST_F(StorageTest, ATruncatedCorpusIsRefused) {
+  std::filesystem::resize_file(file, std::filesystem::file_size(file) / 2);
+  expect_refused("damaged");
+}
+
+TEST_F(StorageTest, AnotherProgramsDatabaseIsRefused) {
+  std::filesystem::remove(file);
+  Database(file).run("CREATE TABLE recipes (name)");
+  expect_refused("another program");
+}
+
+TEST_F(StorageTest, AFullDiskLosesNothingThatWasThere) {
+  corpus.add_occurrence(run, "first", occurrence("first"));
+  const std::string before = contents(file);
+  rlimit original{};
+  getrlimit(RLIMIT_FSIZE, &original);
+  const rlimit tight{before.size(), original.rlim_max};
+  std::signal(SIGXFSZ, SIG_IGN);
+  setrlimit(RLIMIT_FSIZE, &tight);
+  const std::string message = message_of<EnvironmentError>(
+      [&] { corpus.add_occurrence(run, "second", occurrence(std::string(100'000, 'x'))); });
+  setrlimit(RLIMIT_FSIZE, &original);
+
+  EXPECT_THAT(message, HasSubstr("disk full"));
+  EXPECT_THAT(corpus.findings(), SizeIs(1));
+  EXPECT_EQ(contents(file), before);
+}
+
+TEST_F(StorageTest, AReadOnlyCorpusCanBeReadButNotChanged) {
+  namespace fs = std::filesystem;
+  corpus.add_occurrence(run, "signature", occurrence("p"));
+  fs::permissions(scratch / "", fs::perms::others_exec, fs::perm_options::add);
+  fs::permissions(file, fs::perms::owner_read | fs::perms::group_read | fs::perms::others_read);
+  const auto as_ordinary_user = [&] {
+    constexpr uid_t kNobody = 65534;
+    if (geteuid() == 0 && setuid(kNobody) != 0) _exit(1);
+    std::fputs(message_of<EnvironmentError>([&] { Corpus(scratch / "corpus", Access::Update); }).c_str(),
+               stderr);
+    _exit(Corpus(scratch / "corpus", Access::Read).findings().size() == 1 ? 0 : 1);
+  };
+  EXPECT_EXIT(as_ordinary_user(), testing::ExitedWithCode(0), "read-only");
+}
+
+TEST_F(StorageTest, SeveralProcessesCanMakeAndFillOneCorpus) {
+  constexpr int kProcesses = 3;
+  constexpr int kHits = 10;
+  for (int i = 0; i < kProcesses; ++i) {
+    if (fork() != 0) continue;
+    Corpus shared(scratch / "shared", Access::Create);
+    const std::string own_run = begin_run(shared);
+    for (int hit = 0; hit < kHits; ++hit)
+      shared.add_occurrence(own_run, "signature", occurrence(std::to_string(hit)));
+    _exit(0);
+  }
+  for (int status = 0; wait(&status) > 0;) EXPECT_EQ(status, 0);
+  EXPECT_EQ(Corpus(scratch / "shared", Access::Read).findings().at(0).hits, kProcesses * kHits);
+}
+
+}  // namespace
+}  // namespace diverge
