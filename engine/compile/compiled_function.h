@@ -14,8 +14,8 @@ namespace diverge::compile {
 class Backend;   // engine/compile/backend.h
 class Pipeline;  // the passes and rules to use; engine/compile/pipeline.h
 
-// The compiler declines, in a way that it documents: the recompile limit, a graph break under fullgraph, a
-// mark that the program contradicts, aliased inputs that it cannot write to. Not a bug.
+// The compiler declines, in a way that it documents: the recompile limit, a graph break under fullgraph, or a
+// presumption about an unbacked size that turns out to be false. Not a bug.
 struct Declined : Error {
   using Error::Error;
 };
@@ -52,7 +52,7 @@ struct CallResult {
 
 class CompiledFunction {
  public:
-  // `program` must outlive this.
+  // `program` must outlive this. Throws BadInput if its setting native.disable names no optional pass.
   CompiledFunction(const Program& program, Context context);
   ~CompiledFunction();
 

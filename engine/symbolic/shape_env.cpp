@@ -34,6 +34,17 @@ DataDependent data_dependent(const std::string& what) {
 
 }  // namespace
 
+ShapeEnv::ShapeEnv(std::vector<SymbolInfo> symbols, std::vector<Cond> guards,
+                   std::vector<Assertion> assertions, std::vector<Cond> facts)
+    : symbols_(std::move(symbols)),
+      guards_(std::move(guards)),
+      assertions_(std::move(assertions)),
+      facts_(std::move(facts)) {
+  for (const SymbolInfo& info : symbols_) {
+    if (info.hint) hints_.bind(info.symbol, *info.hint);
+  }
+}
+
 Symbol ShapeEnv::add_symbol(SymbolKind kind, Range range, std::optional<int64_t> hint) {
   const Symbol symbol{kind, static_cast<int>(symbols_.size())};
   if (range.low > range.high || (hint && !range.contains(*hint))) {

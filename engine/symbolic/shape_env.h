@@ -39,6 +39,11 @@ struct Assertion {
 
 class ShapeEnv {
  public:
+  ShapeEnv() = default;
+  // Restores an environment from what its accessors gave.
+  ShapeEnv(std::vector<SymbolInfo> symbols, std::vector<Cond> guards, std::vector<Assertion> assertions,
+           std::vector<Cond> facts);
+
   // Guards that the symbol is in `range`, which must contain the hint. Specializing on 0 and 1, and sharing a
   // symbol between equal sizes, are the caller's policy.
   Expr new_backed(int64_t hint, const Source& source, Range range = {});
@@ -87,6 +92,7 @@ class ShapeEnv {
   const std::vector<Cond>& guards() const { return guards_; }
   // Each is to be tested as soon as all of its symbols are bound, because code is simplified by them.
   const std::vector<Assertion>& assertions() const { return assertions_; }
+  const std::vector<Cond>& facts() const { return facts_; }
 
   bool guards_hold(const Bindings& bindings) const;
 
