@@ -40,9 +40,7 @@ Cells occurrence_row(const std::string& signature_id, const Occurrence& occurren
           occurrence.minimized,
           occurrence.attempts,
           occurrence.failures,
-          occurrence.confirmed(),
-          occurrence.passes_now,
-          current_time()};
+          occurrence.confirmed()};
 }
 
 std::vector<std::string> items(const std::string& text, char separator) {
@@ -84,8 +82,10 @@ Occurrence read_occurrence(const Database& database, Row& row) {
 std::vector<Occurrence> load_occurrences(Database& database, const Group& group) {
   std::vector<Occurrence> all;
   for (const std::string& member : group) {
-    database.query("SELECT * FROM occurrences WHERE signature = ?", {member},
-                   [&](Row& row) { all.push_back(read_occurrence(database, row)); });
+    database.query(
+        "SELECT occurrences.*, passes FROM occurrences LEFT JOIN replays ON occurrence = id "
+        "WHERE signature = ?",
+        {member}, [&](Row& row) { all.push_back(read_occurrence(database, row)); });
   }
   const auto rank = [](const Occurrence& each) {
     return std::tuple(each.passes_now, !each.confirmed(), !each.minimized, each.ops, each.program.size(),
@@ -266,6 +266,8 @@ std::string Corpus::add_occurrence(const std::string& run, const std::string& si
     }
     put(*database_, Table::Occurrences, occurrence_row(id, occurrence));
     trim_occurrences(*database_, id);
+    database_->run("UPDATE replays SET time = ?, passes = 0 WHERE occurrence = ?",
+                   {current_time(), short_id(occurrence.program)});
     add_failure(*database_, run, id, 1);
   });
   return id;
@@ -284,10 +286,7 @@ void Corpus::add_replay(const std::string& run, std::string_view id,
     bool any_failed = false;
     for (const auto& [occurrence, fails] : failed) {
       any_failed |= fails;
-      for (const Alias& alias : before.aliases) {
-        database_->run("UPDATE occurrences SET passes = ?, passes_time = ? WHERE signature = ? AND id = ?",
-                       {!fails, current_time(), alias.id, occurrence});
-      }
+      put(*database_, Table::Replays, {occurrence, current_time(), !fails});
     }
     if (any_failed) return add_failure(*database_, run, before.id, 0);
     put(*database_, Table::Sightings, {before.id, run, 0, 0, current_time(), 0});

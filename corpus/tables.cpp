@@ -33,8 +33,9 @@ CREATE TABLE occurrences (
   stable_elements TEXT, stage TEXT, culprit TEXT, stale INTEGER, ablation TEXT,
   target TEXT, version TEXT, build TEXT, device TEXT,
   minimized INTEGER, attempts INTEGER, failures INTEGER, confirmed INTEGER,
-  passes INTEGER, passes_time INTEGER,
   PRIMARY KEY (signature, id));
+-- The latest outcome of an occurrence that has been replayed.
+CREATE TABLE replays (occurrence TEXT PRIMARY KEY, time INTEGER, passes INTEGER) WITHOUT ROWID;
 CREATE TABLE sightings (
   signature TEXT, run TEXT, first INTEGER, last INTEGER, passed INTEGER, hits INTEGER,
   PRIMARY KEY (signature, run)) WITHOUT ROWID;
@@ -73,11 +74,11 @@ Layout layout(Table table) {
                {{"note_time", "note"}}}};
     case Table::Occurrences:
       return {"occurrences",
-              26,
+              24,
               {{{"confirmed",   "minimized", "attempts", "failures", "stage",   "culprit",        "stale",
                  "ablation",    "target",    "version",  "build",    "device",  "kind",           "step",
-                 "observation", "aspect",    "title",    "detail",   "symptom", "stable_elements"}},
-               {{"passes_time", "passes"}}}};
+                 "observation", "aspect",    "title",    "detail",   "symptom", "stable_elements"}}}};
+    case Table::Replays: return {"replays", 3, {{{"time", "passes"}}}};
     case Table::Sightings: return {"sightings", 6, {{{"last", "first", "hits"}}, {{"passed"}}}};
     case Table::Seeds: return {"seeds", 3, {{{"program"}}}};
     case Table::Features: return {"features", 4, {{{"size", "seed"}, '<'}}};

@@ -5,10 +5,21 @@
 
 namespace diverge {
 
-enum class Table : uint8_t { Runs, Progress, Tallies, Signatures, Occurrences, Sightings, Seeds, Features };
+enum class Table : uint8_t {
+  Runs,
+  Progress,
+  Tallies,
+  Signatures,
+  Occurrences,
+  Replays,
+  Sightings,
+  Seeds,
+  Features
+};
 
-inline constexpr Table kTables[] = {Table::Runs,        Table::Progress,  Table::Tallies, Table::Signatures,
-                                    Table::Occurrences, Table::Sightings, Table::Seeds,   Table::Features};
+inline constexpr Table kTables[] = {Table::Runs,       Table::Progress,    Table::Tallies,
+                                    Table::Signatures, Table::Occurrences, Table::Replays,
+                                    Table::Sightings,  Table::Seeds,       Table::Features};
 
 // Whether `migrate` has work to do. Throws EnvironmentError if the file is no corpus, or a newer one.
 bool needs_migration(Database& database, const std::string& path);

@@ -40,7 +40,7 @@ void note_drift(Corpus& corpus, const RunRecord& run, const Finding& finding, Oc
   occurrence.build = run.build;
   occurrence.attempts = now.attempts;
   occurrence.failures = now.failures;
-  occurrence.passes_now = false;
+
   corpus.add_occurrence(run.id, signature, occurrence, finding.id);
 }
 

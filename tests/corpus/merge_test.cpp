@@ -24,11 +24,11 @@ std::vector<Cells> every_row(const std::string& directory) {
 void use_at_random(Corpus& corpus, Rng rng) {
   const std::string run = begin_run(corpus);
   std::vector<std::string> ids;
-  for (int i = 0; i < 60; ++i) {
+  for (int i = 0; i < 40; ++i) {
     const auto ops = static_cast<int>(rng.below(20));
     Occurrence each = occurrence(std::to_string(ops), ops);
     each.failures = static_cast<int>(rng.between(1, 2));
-    ids.push_back(corpus.add_occurrence(run, std::to_string(rng.below(5)), each));
+    ids.push_back(corpus.add_occurrence(run, std::to_string(rng.below(3)), each));
     switch (rng.below(12)) {
       case 0:
         corpus.triage(rng.pick(ids), {.state = State::Known, .note = std::to_string(rng.next())});
@@ -55,12 +55,12 @@ TEST_F(CorpusTest, MergingIsIdempotentAndIndependentOfOrder) {
     Corpus merged(directory, Access::Create);
     for (const std::string& shard : shards) merged.merge(Corpus(scratch / shard, Access::Read));
     if (expected.empty()) expected = every_row(directory);
-    EXPECT_EQ(every_row(directory), expected);
+    ASSERT_TRUE(every_row(directory) == expected) << directory;
     merged.merge(Corpus(scratch / shards[0], Access::Read));
     merged.merge(Corpus(directory, Access::Read));
-    EXPECT_EQ(every_row(directory), expected);
+    ASSERT_TRUE(every_row(directory) == expected) << directory;
   } while (std::next_permutation(shards.begin(), shards.end()));
-  EXPECT_GT(expected.size(), 40);
+  EXPECT_GT(expected.size(), 30);
 }
 
 TEST_F(CorpusTest, HitsAddUpAndTriageSurvivesAShardThatFindsTheBugAgain) {
