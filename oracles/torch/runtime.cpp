@@ -8,6 +8,7 @@
 #include "engine/core/text.h"
 #include "oracles/torch/description.h"
 #include "oracles/torch/embedded_files.h"
+#include "oracles/torch/foreign.h"
 #include "oracles/torch/process/scratch.h"
 #include "oracles/torch/process/worker.h"
 #include "oracles/torch/python/compile_options.h"
@@ -61,6 +62,7 @@ struct Runtime::State {
   std::string interpreter;
   Build build;
   std::vector<std::string> backends;
+  std::vector<std::string> operators;
   std::string cache_directory;
   // In this order, so that the workers end before their folder is removed.
   Scratch scratch;
@@ -111,6 +113,7 @@ struct Runtime::State {
     }
     build = {"torch", about["version"], about["id"], options.device};
     cache_directory = about["cache"];
+    operators = about["operators"].get<std::vector<std::string>>();
     backends = python::builtin_backends();
     for (const json& name : about["backends"]) backends.push_back(name);
     return worker;
@@ -173,6 +176,7 @@ Reply Runtime::run(Lane lane, std::string_view handler, const json& request, Lim
 void Runtime::recycle(Lane lane) { state_->lanes.at(static_cast<int>(lane)) = {}; }
 
 json Runtime::describe(const Program& program) const {
+  require_preloaded(program, state_->operators);
   return describe_program(program, python::choose_backend(program.options, options().backend, backends()),
                           options().device);
 }
@@ -180,6 +184,7 @@ json Runtime::describe(const Program& program) const {
 const TargetOptions& Runtime::options() const { return state_->options; }
 const Build& Runtime::build() const { return state_->build; }
 const std::vector<std::string>& Runtime::backends() const { return state_->backends; }
+const std::vector<std::string>& Runtime::preloaded_operators() const { return state_->operators; }
 const std::string& Runtime::cache_directory() const { return state_->cache_directory; }
 
 }  // namespace diverge

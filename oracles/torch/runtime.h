@@ -49,6 +49,8 @@ class Runtime {
   const Build& build() const;
   // The default first, then the other stages, then those that preloaded modules registered.
   const std::vector<std::string>& backends() const;
+  // The custom ops that the preloaded modules define, as "library::name".
+  const std::vector<std::string>& preloaded_operators() const;
   // An existing folder that belongs to this build of PyTorch and this version of the worker, and that
   // outlives the run. Other processes share it, so write to it by renaming.
   const std::string& cache_directory() const;

@@ -6,6 +6,13 @@ from typing import Any, Callable, Iterator, NamedTuple
 
 import torch
 
+# An operator of any other library is a custom op.
+PYTORCH_LIBRARIES = (
+    *("aten", "prim", "prims", "profiler", "inductor", "quantized", "quantized_decomposed", "onednn", "onnx"),
+    *("mkldnn", "mkl", "c10d", "c10d_functional", "_c10d_functional", "rngprims", "debugprims", "fsdp"),
+    *("export", "streams", "symm_mem", "inductor_prims", "_inductor_test", "_dtensor", "flex_lib"),
+)
+
 
 def tensors_in(value: Any) -> Iterator[Any]:
     if isinstance(value, torch.Tensor):

@@ -14,13 +14,8 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from . import failures, observe
 from .channel import Channel, Json
-from .op_call import OpCall, is_written, tensors_in
+from .op_call import PYTORCH_LIBRARIES, OpCall, is_written, tensors_in
 from .program import Program
-
-_PYTORCH_NAMESPACES = (
-    *("aten", "prim", "prims", "profiler", "inductor", "quantized", "quantized_decomposed", "onednn"),
-    *("mkldnn", "mkl", "c10d", "c10d_functional", "_c10d_functional", "rngprims", "debugprims", "fsdp"),
-)
 
 
 class Violation(NamedTuple):
@@ -65,7 +60,7 @@ class _SchemaMode(TorchDispatchMode):  # type: ignore[misc]
 
     def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         call = OpCall.of(op, args, kwargs)
-        if op.namespace in _PYTORCH_NAMESPACES or not all(map(observe.has_memory, call.tensors())):
+        if op.namespace in PYTORCH_LIBRARIES or not all(map(observe.has_memory, call.tensors())):
             return call.run()
         promised = _run_shape_function(call)
         protected = _protected_arguments(call)

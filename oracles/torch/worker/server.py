@@ -52,13 +52,14 @@ def start(request: Json, channel: Channel) -> None:
     import torch
 
     places.open_caches(request["scratch"], request["package"])
-    backends = _preload(request["preload"]) if request["preload"] else []
+    backends, operators = _preload(request["preload"]) if request["preload"] else ([], [])
     channel.send(
         {
             "version": str(torch.__version__),
             "id": places.build_id(),
             "cache": places.current.results,
             "backends": backends,
+            "operators": operators,
         }
     )
 
@@ -120,11 +121,14 @@ def _import_torch(device: str) -> str | None:
     return None
 
 
-def _preload(modules: list[str]) -> list[str]:
-    """Runs the user's modules, each a name or a file. Returns the backends that they register."""
+def _preload(modules: list[str]) -> tuple[list[str], list[str]]:
+    """Runs the user's modules, each a name or a file. Returns the backends and the ops that they register."""
     import torch._dynamo
 
+    from .op_call import PYTORCH_LIBRARIES
+
     stock = set(torch._dynamo.list_backends(exclude_tags=()))
+    stock_ops = set(torch._C._dispatch_get_all_op_names())
     sys.path.append(os.getcwd())
     for module in modules:
         try:
@@ -135,7 +139,9 @@ def _preload(modules: list[str]) -> list[str]:
                 importlib.import_module(module)
         except (Exception, SystemExit):
             raise BadRequest(f"--preload {module} failed:\n{traceback.format_exc(-3).rstrip()}") from None
-    return sorted(set(torch._dynamo.list_backends(exclude_tags=())) - stock)
+    added = set(torch._C._dispatch_get_all_op_names()) - stock_ops
+    operators = {name.partition(".")[0] for name in added if name.partition("::")[0] not in PYTORCH_LIBRARIES}
+    return sorted(set(torch._dynamo.list_backends(exclude_tags=())) - stock), sorted(operators)
 
 
 def _receive_descriptor(connection: socket.socket) -> int:
