@@ -46,7 +46,7 @@ class Blamer {
   Blame run() {
     if (verdict_.kind == Kind::SchemaViolation) return {.stage = "custom op"};
     find_stage();
-    check_staleness();
+    if (is_silent(verdict_.kind) || verdict_.kind == Kind::MissingError) check_staleness();
     if (blame_.stage == "inductor" && is_silent(verdict_.kind) && !blame_.stale) find_culprit();
     return std::move(blame_);
   }

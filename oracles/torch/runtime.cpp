@@ -73,7 +73,7 @@ struct Runtime::State {
   json demand(Worker& worker, std::string_view handler, const json& request, int descriptor = -1) const {
     Reply reply = worker.ask(handler, request, kStartSeconds, descriptor);
     if (reply.death) {
-      throw EnvironmentError("'{}' stopped while starting ({}); {}\n{}", interpreter, reply.death->message,
+      throw EnvironmentError("'{}' stopped while starting ({}); {}\n{}", interpreter, reply.death->type,
                              kAdvice, reply.log);
     }
     return reply.messages.empty() ? json() : std::move(reply.messages.back().head);
@@ -90,6 +90,7 @@ struct Runtime::State {
                                           {"OPENBLAS_NUM_THREADS", "1"},
                                           {"TORCHINDUCTOR_COMPILE_THREADS", "1"},
                                           {"MALLOC_ARENA_MAX", "1"},
+                                          {"SYMPY_CACHE_SIZE", "10000"},
                                           {"PYTHONHASHSEED", "0"}},
                           .input = theirs.get(),
                           .log = folder + "/log",

@@ -59,7 +59,7 @@ class TorchTarget final : public Target {
                                       {{"program", runtime_->describe(program)}, {"directory", directory}});
     std::string text;
     for (const Message& message : reply.messages) text += message.head["text"].get<std::string>();
-    if (reply.death) text += fmt::format("\nThe process ended here: {}\n{}", reply.death->message, reply.log);
+    if (reply.death) text += fmt::format("\nThe process ended here: {}\n{}", reply.death->type, reply.log);
     return text;
   }
 

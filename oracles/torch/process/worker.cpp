@@ -11,6 +11,7 @@
 #include <csignal>
 #include <cstring>
 
+#include "engine/core/text.h"
 #include "oracles/target.h"
 #include "oracles/torch/process/scratch.h"
 
@@ -21,7 +22,7 @@ using nlohmann::json;
 using Lengths = std::array<uint32_t, 2>;  // of a frame's JSON and of its blob
 
 constexpr int kPollMilliseconds = 100;
-constexpr off_t kLogBytes = 8192;
+constexpr off_t kLogBytes = 24576;
 
 // Tells a process that is stuck from one that is merely slow, during one wait for a message.
 class Watchdog {
@@ -41,7 +42,7 @@ class Watchdog {
     ++looks_;
 
     if (usage.resident_bytes > sysconf(_SC_PHYS_PAGES) / 2 * sysconf(_SC_PAGESIZE)) {
-      return Failure{.kind = FailureKind::Crash, .type = "OutOfMemory", .message = "out of memory"};
+      return Failure{.kind = FailureKind::Crash, .type = "OutOfMemory"};
     }
     if (last_cpu_ - *first_cpu_ < limit_ && idle_looks_ < limit_ && looks_ < limit_ * kWallFactor) {
       return std::nullopt;
@@ -79,25 +80,23 @@ std::string signal_name(int number) {
 }
 
 Failure crash(int status) {
-  if (WIFSIGNALED(status)) {
-    const std::string name = signal_name(WTERMSIG(status));
-    return {.kind = FailureKind::Crash, .type = name, .message = "killed by " + name};
-  }
   return {.kind = FailureKind::Crash,
-          .type = "Exit",
-          .message = fmt::format("the process exited with status {}", WEXITSTATUS(status))};
+          .type = WIFSIGNALED(status) ? signal_name(WTERMSIG(status))
+                                      : fmt::format("exit status {}", WEXITSTATUS(status))};
 }
 
-// The innermost frame inside PyTorch in what Python's faulthandler printed, as "file.py:function".
+// The innermost frame inside PyTorch in the stack that Python's faulthandler printed, as "file.py:function".
 std::string innermost_frame(const std::string& log) {
-  for (size_t at = log.find("  File \"", log.rfind("Current thread")); at != std::string::npos;
-       at = log.find("  File \"", at + 1)) {
-    const std::string line = log.substr(at, log.find('\n', at) - at);
-    const size_t quote = line.rfind('"');
+  constexpr std::string_view kPackage = "/torch/";
+  const size_t stack = log.rfind("Stack (most recent call first)");
+  if (stack == std::string::npos) return "";
+  for (const std::string& line : split(std::string_view(log).substr(stack), '\n')) {
+    const size_t package = line.rfind(kPackage);
+    const size_t quote = line.rfind("\", line ");
     const size_t function = line.rfind(" in ");
-    if (line.find("/torch/") == std::string::npos || function == std::string::npos) continue;
-    const size_t file = line.rfind('/', quote) + 1;
-    return line.substr(file, quote - file) + ":" + line.substr(function + 4);
+    if (package == std::string::npos || quote == std::string::npos || function == std::string::npos) continue;
+    const std::string file = line.substr(package + kPackage.size(), quote - package - kPackage.size());
+    if (file != "_ops.py") return file + ":" + line.substr(function + 4);  // every op passes through that one
   }
   return "";
 }

@@ -98,8 +98,7 @@ class OneCheck {
                    ? value + ".dtype"
                    : fmt::format("getattr({0}, \"dtype\", type({0}))", value);
       case Aspect::Aliasing:
-        return fmt::format("[memory(t) == memory({}) for t in (*{}, *{})]", value, steps_.inputs(),
-                           steps_.outputs());
+        return fmt::format("[memory(t) == memory({}) for t in {}]", value, steps_.outputs_and_inputs());
       default: return value;
     }
   }
@@ -211,7 +210,7 @@ std::string write_all_checks(Source& source, const ScriptOptions& options, const
         if (std::holds_alternative<BackwardStep>(program.steps[i])) {
           out.line("observe(grads)");
         } else if (!std::holds_alternative<RestartStep>(program.steps[i])) {
-          out.line("observe([*{}, *{}])", steps.outputs(), steps.inputs());
+          out.line("observe({})", steps.outputs_and_inputs());
         }
       });
     }

@@ -92,9 +92,10 @@ void StepWriter::write_call(bool named) {
 void StepWriter::write_backward(const BackwardStep& step, bool observed) {
   CodeWriter& out = source_.out;
   const std::string leaves = "[" + join(leaves_of(setup(), setup_names())) + "]";
+  if (leaves == "[]") return out.line("grads = []");
   const bool for_pairs = uses(program_, "pair");
   const Tensor* only = program_.function.body.results.size() == 1 ? known_tensor(Side::Output, 0) : nullptr;
-  if (only != nullptr && only->requires_grad && leaves != "[]") {
+  if (only != nullptr && only->requires_grad) {
     out.line("cotangent = {}",
              cotangent_text(step.cotangent, output(0), std::to_string(step.seed), for_pairs));
     out.line("{}torch.autograd.grad({}, {}, cotangent, materialize_grads=True)", observed ? "grads = " : "",
@@ -105,8 +106,8 @@ void StepWriter::write_backward(const BackwardStep& step, bool observed) {
   out.line("cotangents = [{} for i, t in roots.items()]",
            cotangent_text(step.cotangent, "t", fmt::format("{} + i", step.seed), for_pairs));
   out.line(
-      "grads = torch.autograd.grad(list(roots.values()), {0}, cotangents, materialize_grads=True) if roots "
-      "and {0} else []",
+      "grads = torch.autograd.grad([*roots.values()], {}, cotangents, materialize_grads=True) if roots else "
+      "[]",
       leaves);
 }
 
@@ -155,6 +156,12 @@ std::string StepWriter::outputs() const {
 
 std::string StepWriter::inputs() const {
   return "[" + join(literals(setup().body.results, setup_names())) + "]";
+}
+
+std::string StepWriter::outputs_and_inputs() const {
+  std::vector<std::string> items = literals(setup().body.results, setup_names());
+  items.insert(items.begin(), (program_.function.body.results.size() > 1 ? "*" : "") + result_name());
+  return "[" + join(items) + "]";
 }
 
 std::string StepWriter::observed(std::string_view observation) const {

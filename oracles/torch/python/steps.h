@@ -18,8 +18,9 @@ class StepWriter {
   void write(int step, bool observed);
 
   // Expressions for what the step that was written last has left.
-  std::string outputs() const;  // a sequence
-  std::string inputs() const;   // a sequence
+  std::string outputs() const;             // a sequence
+  std::string inputs() const;              // a sequence
+  std::string outputs_and_inputs() const;  // a sequence
   // What an observation of a verdict names, such as "in1.base" or "grad0".
   std::string observed(std::string_view observation) const;
   // The eager dtype of that, if it is known to be a tensor.

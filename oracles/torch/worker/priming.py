@@ -24,6 +24,9 @@ _LAZY_MODULES = (
     *("torch._inductor.scheduler", "torch._inductor.codegen.wrapper", "torch._inductor.select_algorithm"),
     *("torch._inductor.cpp_builder", "torch._inductor.cpu_vec_isa", "torch._inductor.mkldnn_lowerings"),
     *("torch._functorch.aot_autograd", "torch._functorch.compilers", "torch._dynamo.backends.debugging"),
+    *("torch.utils.cpp_extension", "sympy.tensor.tensor", "torch.export._trace", "torch._inductor.choices"),
+    *("torch._inductor.codegen.cuda_combined_scheduling", "torch._inductor.codegen.halide"),
+    *("torch._inductor.codegen.memory_planning", "torch._inductor.codegen.mps"),
 )
 
 
@@ -46,7 +49,7 @@ def import_dynamo() -> None:
 @functools.lru_cache(None)
 def prime_compiler() -> None:
     for module in _LAZY_MODULES:
-        with contextlib.suppress(ImportError):
+        with contextlib.suppress(Exception):
             importlib.import_module(module)
     importlib.import_module(f"{__package__}.trial")
     _remember_probes()
@@ -90,8 +93,20 @@ def _remember_probes() -> None:
 
 
 def _keep_precompiled_headers() -> None:
-    """Inductor names them by their content and flags, but would put them in our temporary folder."""
+    """Inductor would put them in our temporary folder, and run the preprocessor to find their names."""
     codecache: Any = importlib.import_module("torch._inductor.codecache")
-    if hasattr(codecache, "_HEADER_DIR"):
-        codecache._HEADER_DIR = os.path.join(places.current.toolchain, "headers")
-        codecache._HEADER_LOCK_DIR = os.path.join(codecache._HEADER_DIR, "locks")
+    if not hasattr(codecache, "_HEADER_DIR") or not hasattr(codecache, "_precompile_header"):
+        return
+    precompile, toolchain = codecache._precompile_header, toolchain_key()
+
+    def remembered(header: str, command: str, **options: Any) -> str:
+        kept = os.path.join(places.current.toolchain, f"stock-{places.digest(toolchain, header, command)}.h")
+        if not os.path.exists(kept):
+            # Built in private, because a compiler that is killed leaves half a file.
+            codecache._HEADER_DIR = codecache._HEADER_LOCK_DIR = places.current.private
+            built = precompile(header, command, **options)
+            places.publish(built + ".gch", kept + ".gch")
+            places.publish(built, kept)
+        return kept
+
+    codecache._precompile_header = remembered

@@ -34,7 +34,7 @@ def main() -> NoReturn:
     connection = socket.socket(fileno=os.dup(0))
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-    faulthandler.enable()
+    faulthandler.enable(all_threads=False)
     faulthandler.register(signal.SIGUSR1)
     warnings.simplefilter("ignore")
     # Importing torch makes a million objects that stay, and collecting would only walk over them.

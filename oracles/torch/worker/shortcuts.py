@@ -2,8 +2,15 @@
 
 from __future__ import annotations
 
+import contextlib
+import copy
+import functools
 import gc
+import importlib
+import linecache
 import logging
+import re
+import sys
 
 import torch
 
@@ -16,6 +23,17 @@ WITHOUT_DISK_CACHES = [
     ["torch._functorch.config", "enable_autograd_cache", "False"],
 ]
 
+# Functions that only measure, log or describe, and what to return in their place.
+_BOOKKEEPING: list[tuple[str, str, object]] = [
+    ("_dynamo.guards", "profile_guard_manager", 0.0),
+    ("_dynamo.utils", "record_compilation_metrics", None),
+    ("_inductor.codecache", "FxGraphCachePickler.debug_lines", []),
+    ("_dynamo.repro.after_aot", "save_graph_repro", None),
+    ("fx.graph_module", "GraphModule.print_readable", ""),
+]
+
+_GENERATED_MODULE = re.compile(r"^torch\._inductor\..*\.c[a-z0-9]{51}$")
+
 _taken = False
 
 
@@ -23,9 +41,24 @@ def take() -> None:
     global _taken
     _taken = True
     logging.disable(logging.CRITICAL)
-    gc.set_threshold(200_000, 50, 1000)
+    # Nearly everything that a batch allocates lives until its end, when it is collected once.
+    gc.disable()
+    if hasattr(torch._dynamo.config, "run_gc_after_compile"):
+        torch._dynamo.config.run_gc_after_compile = False
+    for module, path, result in _BOOKKEEPING:
+        _replace(module, path, result)
+    # Every recorded stack would ask the file system whether its sources have changed.
+    linecache.checkcache = lambda filename=None: None
     kernels.install()
     coverage.start()
+
+
+def _replace(module: str, path: str, result: object) -> None:
+    *parents, name = path.split(".")
+    with contextlib.suppress(ImportError, AttributeError):
+        owner = functools.reduce(getattr, parents, importlib.import_module(f"torch.{module}"))
+        getattr(owner, name)
+        setattr(owner, name, lambda *args, **kwargs: copy.copy(result))
 
 
 def taken() -> bool:
@@ -39,4 +72,11 @@ def cache_folder_is_fixed() -> bool:
 
 def forget_batch() -> None:
     torch._dynamo.reset()
+    # Inductor keeps every module that it has generated, and through it the graph and its symbols.
+    generated = lookup("PyCodeCache", "_inductor.codecache")
+    getattr(generated, "cache_clear", getattr(generated, "clear", lambda: None))()
+    for name in [name for name in sys.modules if _GENERATED_MODULE.search(name)]:
+        del sys.modules[name]
     gc.collect()
+    # What is left now will stay, so the next collection need not walk over it.
+    gc.freeze()
