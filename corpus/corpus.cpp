@@ -20,6 +20,8 @@ std::string database_path(const std::string& directory) {
 void require_directory(const std::string& directory, Access access) {
   std::error_code error;
   if (fs::is_directory(directory, error)) return;
+  if (error == std::errc::permission_denied)
+    throw EnvironmentError("cannot reach the corpus {}: {}", directory, error.message());
   if (fs::exists(directory, error)) throw BadInput("the corpus '{}' is not a directory", directory);
   if (access != Access::Create || directory.empty()) {
     throw BadInput("there is no corpus at '{}'; `diverge fuzz` makes one, and --corpus names another",

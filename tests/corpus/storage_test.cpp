@@ -113,7 +113,8 @@ TEST_F(StorageTest, AReadOnlyCorpusCanBeReadButNotChanged) {
   namespace fs = std::filesystem;
   corpus.add_occurrence(run, "signature", occurrence("p"));
   for (const char* directory : {"", "corpus"}) {
-    fs::permissions(scratch / directory, fs::perms::others_exec, fs::perm_options::add);
+    fs::permissions(scratch / directory, fs::perms::group_exec | fs::perms::others_exec,
+                    fs::perm_options::add);
   }
   fs::permissions(file, fs::perms::owner_read | fs::perms::group_read | fs::perms::others_read);
   const auto as_ordinary_user = [&] {
