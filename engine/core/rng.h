@@ -1,11 +1,11 @@
 // Seeded randomness and hashing whose results are the same with every compiler and standard library.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <initializer_list>
 #include <iterator>
 #include <string_view>
-#include <utility>
 #include <vector>
 
 namespace diverge {
@@ -62,7 +62,8 @@ class Rng {
 
   template <class T>
   void shuffle(std::vector<T>& items) {
-    for (size_t i = items.size(); i > 1; --i) std::swap(items[i - 1], items[below(static_cast<int64_t>(i))]);
+    for (size_t i = items.size(); i > 1; --i)
+      std::iter_swap(&items[i - 1], &items[below(static_cast<int64_t>(i))]);
   }
 
  private:

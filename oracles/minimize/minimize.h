@@ -17,6 +17,9 @@ struct Predicate {
   int batch_size = 1;
   // False if the bug needs a program that eager rejects.
   bool needs_valid = true;
+  // Where the bug shows in the original program, if that is known. These only guide the first guess.
+  int step = -1;
+  int output = -1;
 };
 
 // The predicate "diverges on `target` with the symptom of `verdict`". `target` must outlive it.

@@ -1,0 +1,142 @@
+#include "engine/ir/edit.h"
+
+#include <algorithm>
+
+namespace diverge {
+namespace {
+
+template <class AnyBlock, class Visit>
+void for_each_use(AnyBlock& block, Visit&& visit) {
+  for (auto& node : block.nodes) {
+    for_each_ref(node.args, visit);
+    for (auto& inner : node.blocks) for_each_use(inner, visit);
+  }
+  for_each_ref(block.results, visit);
+}
+
+void sweep(Block& block, const Program& program, std::vector<int>& uses) {
+  const auto release = [&](const Arg& arg) { --uses[arg.ref().id]; };
+  std::vector<Node> kept;
+  for (auto node = block.nodes.rbegin(); node != block.nodes.rend(); ++node) {
+    const bool used =
+        std::any_of(node->results.begin(), node->results.end(), [&](Ref ref) { return uses[ref.id] > 0; });
+    if (used || has_effect(*node, program)) {
+      for (Block& inner : node->blocks) sweep(inner, program, uses);
+      kept.push_back(std::move(*node));
+      continue;
+    }
+    for_each_ref(node->args, release);
+    for (const Block& inner : node->blocks) for_each_use(inner, release);
+  }
+  block.nodes.assign(std::make_move_iterator(kept.rbegin()), std::make_move_iterator(kept.rend()));
+}
+
+int* referred_call(Step& step) {
+  if (auto* backward = std::get_if<BackwardStep>(&step)) return &backward->call;
+  auto* write = std::get_if<WriteStep>(&step);
+  return write != nullptr ? &write->call : nullptr;
+}
+
+}  // namespace
+
+std::vector<int> count_uses(const Function& function) {
+  std::vector<int> uses(function.value_count);
+  for_each_use(function.body, [&](const Arg& arg) { ++uses.at(arg.ref().id); });
+  return uses;
+}
+
+bool has_effect(const Node& node, const Program& program) {
+  switch (node.kind) {
+    case NodeKind::Op: return node.results.empty();
+    case NodeKind::Foreign:
+      return node.results.empty() || node.callee.ends_with('_') ||
+             std::any_of(node.keywords.begin(), node.keywords.end(),
+                         [](const auto& key) { return key == "out" || key == "inplace"; });
+    case NodeKind::Custom: {
+      const CustomOp* op = program.find_custom(node.callee);
+      const auto written = [](const SchemaParam& param) { return param.type.written; };
+      return node.results.empty() || op == nullptr ||
+             std::any_of(op->schema.params.begin(), op->schema.params.end(), written);
+    }
+    case NodeKind::Branch: break;
+  }
+  return std::any_of(node.blocks.begin(), node.blocks.end(), [&](const Block& block) {
+    return std::any_of(block.nodes.begin(), block.nodes.end(),
+                       [&](const Node& inner) { return has_effect(inner, program); });
+  });
+}
+
+void replace_uses(Block& block, Ref value, const Arg& replacement) {
+  for_each_use(block, [&](Arg& arg) {
+    if (arg.ref() == value) arg = replacement;
+  });
+}
+
+void renumber(Function& function, const std::vector<Ref>& params) {
+  std::vector<Ref> renamed(function.value_count);
+  function.arity = static_cast<int>(params.size());
+  function.value_count = 0;
+  for (Ref param : params) renamed.at(param.id) = function.new_value();
+  for_each_node(function.body, [&](Node& node) {
+    for (Ref& result : node.results) result = renamed.at(result.id) = function.new_value();
+  });
+  for_each_use(function.body, [&](Arg& arg) { arg = renamed.at(arg.ref().id); });
+}
+
+std::vector<Ref> parameters(const Function& function) {
+  std::vector<Ref> params;
+  for (int id = 0; id < function.arity; ++id) params.push_back({id});
+  return params;
+}
+
+void remove_dead_nodes(Function& function, const Program& program, const std::vector<Ref>& spared) {
+  std::vector<int> uses = count_uses(function);
+  for (Ref ref : spared) ++uses.at(ref.id);
+  sweep(function.body, program, uses);
+}
+
+int call_of_step(const Program& program, int step) {
+  const Step& found = program.steps.at(step);
+  if (const auto* backward = std::get_if<BackwardStep>(&found)) return backward->call;
+  if (const auto* write = std::get_if<WriteStep>(&found)) return write->call;
+  const auto is_call = [](const Step& other) { return std::holds_alternative<CallStep>(other); };
+  return static_cast<int>(std::count_if(program.steps.begin(), program.steps.begin() + step + 1, is_call)) -
+         1;
+}
+
+void remove_step(Program& program, size_t step) {
+  const bool is_call = std::holds_alternative<CallStep>(program.steps.at(step));
+  const int call = call_of_step(program, static_cast<int>(step));
+  std::vector<Step> kept;
+  for (size_t i = 0; i < program.steps.size(); ++i) {
+    int* referred = is_call ? referred_call(program.steps[i]) : nullptr;
+    if (i == step || (referred != nullptr && *referred == call)) continue;
+    if (referred != nullptr && *referred > call) --*referred;
+    kept.push_back(std::move(program.steps[i]));
+  }
+  program.steps = std::move(kept);
+}
+
+Program with_only_call(Program program, int call) {
+  for (size_t step = program.steps.size(); step-- > 0;) {
+    const bool other_call = std::holds_alternative<CallStep>(program.steps[step]) &&
+                            call_of_step(program, static_cast<int>(step)) != call;
+    if (other_call || std::holds_alternative<RestartStep>(program.steps[step])) remove_step(program, step);
+  }
+  return program;
+}
+
+std::vector<Function*> all_functions(Program& program) {
+  std::vector<Function*> functions = {&program.function};
+  for (Step& step : program.steps) {
+    if (auto* call = std::get_if<CallStep>(&step)) functions.push_back(&call->setup);
+  }
+  for (CustomOp& op : program.custom_ops) {
+    functions.push_back(&op.body);
+    if (op.shape) functions.push_back(&*op.shape);
+    if (op.backward) functions.push_back(&*op.backward);
+  }
+  return functions;
+}
+
+}  // namespace diverge

@@ -1,0 +1,92 @@
+#include "fuzz/grammar/generator.h"
+
+#include <algorithm>
+
+#include "engine/core/text.h"
+#include "fuzz/grammar/mutate.h"
+#include "fuzz/grammar/productions.h"
+#include "fuzz/grammar/traits.h"
+
+namespace diverge {
+namespace {
+
+void validate(const GrammarOptions& options) {
+  const std::vector<std::string>& focuses = focus_names();
+  for (const std::string& focus : options.focus) {
+    if (std::find(focuses.begin(), focuses.end(), focus) == focuses.end()) {
+      throw BadInput("unknown focus '{}' (there are {}){}", focus, join(focuses), suggestion(focus, focuses));
+    }
+  }
+  std::vector<std::string> names;
+  for (const Op& op : catalog()) {
+    if (op.is_tensor_op()) names.emplace_back(op.name);
+  }
+  for (const ForeignCall& call : options.foreign) names.push_back(call.op);
+  double total = 0;
+  for (const auto& [op, weight] : options.ops) {
+    if (std::find(names.begin(), names.end(), op) == names.end())
+      throw BadInput("unknown op '{}'{}", op, suggestion(op, names));
+    total += weight;
+  }
+  if (!options.ops.empty() && !(total > 0)) throw BadInput("at least one op needs a positive weight");
+}
+
+}  // namespace
+
+const std::vector<std::string>& focus_names() {
+  static const std::vector<std::string> kNames = {"numerics",   "guards",   "unbacked", "zero-tensors",
+                                                  "custom-ops", "mutation", "grad"};
+  return kNames;
+}
+
+struct Generator::State {
+  GrammarOptions options;
+  std::map<std::vector<uint64_t>, int> hits;  // by the traits of a known bug
+
+  // Never zero: a program with one bug's recipe may well hold another bug.
+  double welcome(const Program& program) const {
+    constexpr double kFloor = 0.1;
+    if (hits.empty()) return 1;
+    const std::vector<uint64_t> traits = grammar::traits_of(program);
+    double probability = 1;
+    for (const auto& [recipe, count] : hits) {
+      if (std::includes(traits.begin(), traits.end(), recipe.begin(), recipe.end()))
+        probability = std::min(probability, std::max(kFloor, 1.0 / (1 + count)));
+    }
+    return probability;
+  }
+};
+
+Generator::Generator(GrammarOptions options) {
+  validate(options);
+  if (!options.ops.empty()) {
+    std::erase_if(options.foreign, [&](const ForeignCall& call) {
+      return !options.ops.contains(call.op) || options.ops.at(call.op) <= 0;
+    });
+  }
+  state_ = std::make_unique<State>(State{std::move(options)});
+}
+
+Generator::~Generator() = default;
+
+Program Generator::generate(uint64_t seed) const {
+  constexpr int kAttempts = 50;
+  Rng rng(seed);
+  for (int attempt = 1;; ++attempt) {
+    grammar::Builder builder(state_->options, grammar::draw_style(state_->options, rng), rng);
+    grammar::grow(builder, builder.style.statements);
+    Program program = grammar::finish(builder);
+    if (attempt == kAttempts || (count_ops(program) > 0 && rng.chance(state_->welcome(program))))
+      return program;
+  }
+}
+
+std::optional<Program> Generator::mutate(const Program& program, const Program& donor, uint64_t seed) const {
+  Rng rng(seed);
+  std::optional<Program> result = grammar::mutate(state_->options, program, donor, rng);
+  return result && count_ops(*result) > 0 && rng.chance(state_->welcome(*result)) ? result : std::nullopt;
+}
+
+void Generator::discourage(const Program& minimized) { ++state_->hits[grammar::traits_of(minimized)]; }
+
+}  // namespace diverge

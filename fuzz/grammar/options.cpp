@@ -1,0 +1,66 @@
+// Compile options: every choice here must leave the program's meaning as it is.
+#include "fuzz/grammar/style.h"
+
+namespace diverge::grammar {
+namespace {
+
+const std::vector<std::pair<std::string, Arg>>& torch_settings() {
+  static const std::vector<std::pair<std::string, Arg>> kSettings = {
+      {"dynamo.specialize_float", true},
+      {"dynamo.assume_static_by_default", false},
+      {"fx.use_duck_shape", false},
+      {"functorch.activation_memory_budget", 0.0},
+      {"functorch.aggressive_recomputation", true},
+      {"functorch.view_replay_for_aliased_outputs", false},
+      {"inductor.aggressive_fusion", true},
+      {"inductor.allow_buffer_reuse", false},
+      {"inductor.comprehensive_padding", false},
+      {"inductor.cpp.enable_tiling_heuristics", false},
+      {"inductor.enable_auto_functionalized_v2", false},
+      {"inductor.force_pointwise_cat", true},
+      {"inductor.freezing", true},
+      {"inductor.inplace_buffers", false},
+      {"inductor.keep_output_stride", false},
+      {"inductor.loop_ordering_after_fusion", true},
+      {"inductor.max_fusion_size", 1},
+      {"inductor.memory_planning", true},
+      {"inductor.pattern_matcher", false},
+      {"inductor.realize_opcount_threshold", 1},
+      {"inductor.realize_reads_threshold", 1},
+      {"inductor.reorder_for_locality", false},
+      {"inductor.unroll_reductions_threshold", 1},
+      {"inductor.unroll_reductions_threshold", 64},
+  };
+  return kSettings;
+}
+
+}  // namespace
+
+Options draw_options(const GrammarOptions& options, const Style& style, const Draft& draft,
+                     const Program& program, Rng& rng) {
+  Options drawn;
+  drawn.dynamic = static_cast<Dynamic>(
+      rng.weighted(style.has(Theme::Guards) ? std::vector{0.3, 6.0, 4.0} : std::vector{0.7, 6.0, 2.5}));
+  bool breaks_graph = false;
+  for_each_node(program.function.body,
+                [&](const Node& node) { breaks_graph = breaks_graph || node_name(node) == "graph_break"; });
+  bool unbacked = false;
+  for (int id = 0; id < draft.value_count(); ++id) unbacked = unbacked || draft.info({id}).unbacked;
+
+  // Without these, PyTorch breaks the graph where a size depends on data.
+  const bool captures = unbacked && rng.chance(0.9);
+  if (captures) {
+    drawn.settings["dynamo.capture_scalar_outputs"] = true;
+    drawn.settings["dynamo.capture_dynamic_output_shape_ops"] = true;
+  }
+  drawn.fullgraph = !breaks_graph && captures == unbacked && rng.chance(unbacked ? 0.6 : 0.25);
+  if (!options.for_torch) return drawn;
+
+  if (rng.chance(style.has(Theme::ZeroTensors) ? 0.2 : 0.04))
+    drawn.backend = rng.pick({"aot_eager", "aot_eager_decomp_partition", "make_fx", "eager"});
+  for (bool more = rng.chance(0.12); more; more = rng.chance(0.4))
+    drawn.settings.insert(rng.pick(torch_settings()));
+  return drawn;
+}
+
+}  // namespace diverge::grammar

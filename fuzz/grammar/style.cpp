@@ -1,0 +1,111 @@
+#include "fuzz/grammar/style.h"
+
+#include <algorithm>
+
+namespace diverge::grammar {
+namespace {
+
+void draw_themes(Style& style, const GrammarOptions& options, Rng& rng) {
+  constexpr std::array kShare = {0.40, 0.30, 0.13, 0.03, 0.08, 0.40, 0.27};
+  for (size_t theme = 0; theme < kShare.size(); ++theme) {
+    // Under a focus the other themes stay, more rarely: most bugs need two things to meet.
+    style.themes[theme] = rng.chance(kShare[theme] * (options.focus.empty() ? 1 : 0.5));
+  }
+  if (options.focus.empty()) return;
+  const std::vector<std::string>& names = focus_names();
+  style.themes.set(std::find(names.begin(), names.end(), rng.pick(options.focus)) - names.begin());
+}
+
+std::vector<DType> draw_dtypes(const Style& style, Rng& rng) {
+  // In the order of kDTypes.
+  static const std::vector<double> kPlain = {2, 1.5, 1.5, 0.5, 3, 6, 1.5, 1.5, 26, 4, 0.7, 0.2};
+  static const std::vector<double> kNumerics = {4, 5, 5, 2, 4, 5, 2.5, 2.5, 12, 3, 0.7, 0.2};
+  std::vector<DType> dtypes;
+  if (style.has(Theme::Grad))
+    dtypes.assign(2, rng.chance(0.8) ? DType::Float32
+                                     : rng.pick({DType::Float64, DType::Float64, DType::BFloat16,
+                                                 DType::Float16, DType::Complex64}));
+  const int count =
+      static_cast<int>(rng.between(style.has(Theme::Grad) ? 0 : 1, style.has(Theme::Numerics) ? 3 : 2));
+  for (int i = 0; i < count; ++i)
+    dtypes.push_back(kDTypes[rng.weighted(style.has(Theme::Numerics) ? kNumerics : kPlain)]);
+  return dtypes;
+}
+
+int64_t draw_size(const GrammarOptions& options, Rng& rng) {
+  if (rng.chance(0.07)) return rng.chance(0.25) ? 0 : 1;
+  if (rng.chance(0.87)) return rng.pick({2, 2, 3, 3, 3, 4, 4, 4, 5, 5, 6, 7, 8, 9});
+  // Around vector widths, unrolling limits and, on a GPU, block sizes.
+  if (options.device == "cuda" && rng.chance(0.5)) return rng.pick({128, 256, 1024}) + rng.between(-1, 1);
+  return rng.pick({12, 16, 16, 16, 32, 32, 64}) + rng.between(-1, 1);
+}
+
+Extent draw_extent(const Style& style, const GrammarOptions& options, Rng& rng) {
+  Extent extent = fixed(draw_size(options, rng));
+  if (!rng.chance(style.has(Theme::Guards) ? 0.7 : 0.35)) return extent;
+  for (int call = 1; call < style.calls; ++call)
+    extent[call] = rng.chance(0.15) ? extent[rng.below(call)] : draw_size(options, rng);
+  return extent;
+}
+
+std::vector<const Op*> draw_ops(const Style& style, const GrammarOptions& options, Rng& rng) {
+  // By Family. Views and indexing weigh more than their share of the catalog: compilers rewrite them most.
+  std::vector<double> families = {7, 13, 5, 5, 10, 3, 2, 14, 9, 11, 0, 4, 3, 2.5, 3.5};
+  if (style.has(Theme::Unbacked)) families[static_cast<int>(Family::DataDependent)] = 3;
+  for (double& weight : families) weight *= rng.pick({0.0, 0.5, 1.0, 1.0, 3.0}) + 0.01;
+
+  static const auto kByFamily = [] {
+    std::vector<std::vector<const Op*>> lists(static_cast<int>(Family::Input));
+    for (const Op& op : catalog()) {
+      if (op.is_tensor_op()) lists[static_cast<int>(op.family)].push_back(&op);
+    }
+    return lists;
+  }();
+  std::vector<const Op*> listed;
+  std::vector<double> weights;
+  for (const auto& [name, weight] : options.ops) {
+    if (const Op* op = find_op(name); op != nullptr && weight > 0) {
+      listed.push_back(op);
+      weights.push_back(weight);
+    }
+  }
+  std::vector<const Op*> bag;
+  for (int count = rng.pick({4, 8, 16, 32}); count > 0; --count) {
+    if (options.ops.empty()) bag.push_back(rng.pick(kByFamily[rng.weighted(families)]));
+    if (!listed.empty()) bag.push_back(listed[rng.weighted(weights)]);
+  }
+  return bag;
+}
+
+}  // namespace
+
+Style draw_style(const GrammarOptions& options, Rng& rng) {
+  Style style;
+  draw_themes(style, options, rng);
+  const bool guards = style.has(Theme::Guards);
+  const bool mutation = style.has(Theme::Mutation);
+  style.statements = static_cast<int>(rng.chance(0.06) ? rng.between(16, 36) : rng.between(3, 13));
+  style.calls = guards ? rng.pick({2, 3, 3, 3, 4}) : rng.pick({1, 1, 1, 2, 2, 2, 3});
+  style.dtypes = draw_dtypes(style, rng);
+  for (int count = rng.pick({1, 2, 2, 3, 3, 4}); count > 0; --count)
+    style.extents.push_back(draw_extent(style, options, rng));
+  for (int count = 2; count > 0; --count)
+    style.ranks.push_back(static_cast<int>(rng.weighted({0.4, 4, 8, 4, 2, 0.3})));
+  style.ops = draw_ops(style, options, rng);
+  style.only_listed_ops = !options.ops.empty();
+  style.subclass = guards && !style.only_listed_ops && rng.chance(options.focus.empty() ? 0.03 : 0.15);
+  style.rejected = rng.chance(0.015);
+
+  style.in_place = mutation ? rng.pick({0.25, 0.5}) : rng.pick({0.0, 0.0, 0.1});
+  style.odd_layout = rng.pick({0.0, 0.2, 0.6});
+  style.relayout = guards ? rng.pick({0.0, 0.2, 0.5}) : 0;
+  style.shared_storage = mutation || guards ? rng.pick({0.0, 0.0, 0.5}) : 0;
+  style.special_values =
+      style.has(Theme::Numerics) ? rng.pick({0.0, 0.3, 0.7}) : rng.pick({0.0, 0.0, 0.0, 0.2});
+  style.exact_values = rng.pick({0.3, 0.9, 1.0});
+  style.scalar_arguments = guards ? rng.pick({0.15, 0.5}) : 0.03;
+  style.marks = guards ? rng.pick({0.0, 0.0, 0.3}) : 0;
+  return style;
+}
+
+}  // namespace diverge::grammar

@@ -1,0 +1,55 @@
+#include "fuzz/grammar/traits.h"
+
+#include <algorithm>
+
+#include "engine/core/rng.h"
+
+namespace diverge::grammar {
+namespace {
+
+// The op's name, and its neutral scalars and choices: x * 1 is another thing to a compiler than x * 3.
+uint64_t kind_of(const Node& node) {
+  uint64_t hash =
+      mix(node.kind == NodeKind::Custom ? 0 : hash_text(node_name(node)), static_cast<int>(node.form));
+  for (size_t i = 0; node.op != nullptr && i < node.op->params.size(); ++i) {
+    const Arg& arg = node.args[i];
+    const Param& param = node.op->params[i];
+    if (param.fallback == arg) continue;
+    if (arg.is<std::string>()) hash = mix(hash, hash_text(arg.text()));
+    if (param.kind == ParamKind::Operand && arg.is_number() && (arg.number() == 0 || arg.number() == 1))
+      hash = mix(hash, arg.number() == 0 ? 0 : 1);
+  }
+  return hash;
+}
+
+}  // namespace
+
+std::vector<uint64_t> traits_of(const Program& program) {
+  std::vector<uint64_t> traits;
+  std::vector<uint64_t> producers(program.function.value_count);
+  for_each_node(program.function.body, [&](const Node& node) {
+    const uint64_t kind = kind_of(node);
+    traits.push_back(kind);
+    for_each_ref(node.args, [&](const Arg& arg) {
+      if (producers[arg.ref().id] != 0) traits.push_back(mix(producers[arg.ref().id], kind));
+    });
+    for (Ref result : node.results) producers[result.id] = kind;
+  });
+  for (const CallStep* call : program.calls()) {
+    for (const Node& node : call->setup.body.nodes) {
+      if (node.op == nullptr || node.op->family != Family::Input) continue;
+      const bool is_data = node.op->find_param("seed") >= 0 || node.op->name == "tensor";
+      if (!is_data) traits.push_back(hash_text(node.op->name));
+      if (is_data && node.args[1].is<DType>() && node.args[1] != Arg(DType::Float32))
+        traits.push_back(hash_text(name(node.args[1].dtype())));
+    }
+  }
+  for (const Step& step : program.steps) traits.push_back(step.index());
+  for (const auto& setting : program.options.settings) traits.push_back(hash_text(setting.first));
+  if (!program.options.backend.empty()) traits.push_back(hash_text(program.options.backend));
+  std::sort(traits.begin(), traits.end());
+  traits.erase(std::unique(traits.begin(), traits.end()), traits.end());
+  return traits;
+}
+
+}  // namespace diverge::grammar

@@ -1,0 +1,57 @@
+// Reduction passes. A pass only proposes edits; the reducer in minimize.cpp decides which to keep.
+//
+// Edits are applied alone and in groups, to programs that other edits have changed since. They therefore find
+// their node by its tag (Node::line, which the reducer makes unique), and do nothing if it is gone.
+#pragma once
+
+#include <functional>
+
+#include "oracles/target.h"
+
+namespace diverge::reduce {
+
+struct Edit {
+  std::string key;  // the same whenever the pass proposes this edit again
+  std::function<void(Program&)> apply;
+};
+
+using Edits = std::vector<Edit>;
+// The function's eager values in each call; empty if they are not known.
+using Values = std::vector<CallValues>;
+
+// structure.cpp
+Edits drop_calls(const Program& program, const Values& values);
+Edits drop_other_steps(const Program& program, const Values& values);
+Edits drop_outputs(const Program& program, const Values& values);
+Edits drop_parameters(const Program& program, const Values& values);
+Edits reset_options(const Program& program, const Values& values);
+Edits simplify_custom_ops(const Program& program, const Values& values);
+
+// statements.cpp
+Edits drop_statements(const Program& program, const Values& values);
+Edits bypass_alike(const Program& program, const Values& values);
+Edits bypass_any(const Program& program, const Values& values);
+Edits turn_into_inputs(const Program& program, const Values& values);
+Edits inline_scalars_and_branches(const Program& program, const Values& values);
+Edits simplify_statements(const Program& program, const Values& values);
+
+// inputs.cpp
+Edits simplify_layouts(const Program& program, const Values& values);
+Edits lower_ranks(const Program& program, const Values& values);
+Edits shrink_sizes(const Program& program, const Values& values);
+Edits simplify_dtypes(const Program& program, const Values& values);
+Edits simplify_data(const Program& program, const Values& values);
+
+// Helpers for the passes (tags.cpp).
+
+// Calls `change` with the tagged node, and the function and block that hold it, if it still exists.
+Edit edit_node(std::string_view variant, int tag,
+               std::function<void(Program&, Function&, Block&, Node&)> change);
+void erase_node(Block& block, const Node& node);
+// Removes the outputs for which `keep` is false, and the write steps that refer to them.
+void keep_outputs(Program& program, const std::function<bool(int)>& keep);
+// Adjusts the write steps after an input or an output has been removed.
+void forget_written(Program& program, Side side, int index);
+std::vector<Function*> setups(Program& program);
+
+}  // namespace diverge::reduce

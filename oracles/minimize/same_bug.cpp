@@ -1,0 +1,54 @@
+#include <algorithm>
+#include <charconv>
+
+#include "oracles/minimize/minimize.h"
+
+namespace diverge {
+namespace {
+
+// A wrong value may move between an output, an input and a gradient as statements go, and stay one bug.
+bool same_symptom(const Verdict& a, const Verdict& b) {
+  return a.diverges() && a.symptom == b.symptom &&
+         (a.kind == b.kind || (is_silent(a.kind) && is_silent(b.kind)));
+}
+
+int output_index(std::string_view observation) {
+  constexpr std::string_view kPrefix = "out";
+  int index = -1;
+  if (observation.starts_with(kPrefix))
+    std::from_chars(observation.data() + kPrefix.size(), observation.data() + observation.size(), index);
+  return index;
+}
+
+}  // namespace
+
+Predicate same_bug(Target& target, const Verdict& verdict) {
+  const bool fatal = verdict.kind == Kind::Crash || verdict.kind == Kind::Hang;
+  // The engine searches in our own process, which a crash would take with it.
+  const bool isolate = fatal && target.build().target == "native";
+  Predicate predicate;
+  predicate.inspect = [&target, isolate](const Program& program) {
+    return isolate ? std::nullopt : target.inspect(program);
+  };
+  predicate.holds = [&target, verdict, isolate](std::span<const Program> programs) {
+    std::vector<bool> results;
+    if (isolate) {
+      for (const Program& program : programs)
+        results.push_back(same_symptom(target.confirm(program), verdict));
+    } else {
+      for (const Run& run : target.search(programs)) results.push_back(same_symptom(run.verdict, verdict));
+    }
+    return results;
+  };
+  // Edits that are tried side by side are often overtaken by one of them, so wide batches waste more than
+  // they share.
+  constexpr int kWidestBatch = 4;
+  predicate.batch_size = std::min(target.batch_size(), kWidestBatch);
+  predicate.needs_valid =
+      !fatal && verdict.kind != Kind::MissingError && verdict.kind != Kind::SchemaViolation;
+  predicate.step = verdict.step;
+  predicate.output = output_index(verdict.observation);
+  return predicate;
+}
+
+}  // namespace diverge

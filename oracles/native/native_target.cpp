@@ -1,0 +1,165 @@
+#include "oracles/native/native_target.h"
+
+#include <algorithm>
+
+#include "engine/backends/backends.h"
+#include "engine/compile/blame.h"
+#include "engine/compile/faults/faults.h"
+#include "engine/compile/pipeline.h"
+#include "engine/ir/edit.h"
+#include "engine/ir/interpreter.h"
+#include "oracles/native/isolation.h"
+#include "oracles/native/reference.h"
+#include "oracles/native/session.h"
+
+namespace diverge {
+namespace native {
+namespace {
+
+// The value as it is now, on storage of its own.
+Value freeze(const eager::Evaluator& evaluator, const Arg& arg) {
+  if (!arg.is<Ref>()) return arg.is_number() ? evaluator.value(arg) : Value{};
+  Tensor tensor = evaluator.tensor(arg.ref());
+  if (tensor.is_zero()) return tensor;
+  const std::shared_ptr<Storage> original = tensor.storage;
+  tensor.storage = allocate(DType::UInt8, {original->size}).storage;
+  std::copy_n(original->bytes.get(), original->size, tensor.storage->bytes.get());
+  return tensor;
+}
+
+CallValues values_in_call(const Program& program, const CallStep& call) {
+  eager::Evaluator evaluator;
+  autograd::Recorder recorder(evaluator);
+  const Function& function = program.function;
+  Environment environment = interpret(program, call.setup, {}, recorder);
+  environment.resize(function.value_count);
+  CallValues values(function.value_count);
+  for (int i = 0; i < function.arity; ++i) values[i] = freeze(evaluator, environment[i]);
+  const auto keep_results = [&](const Node& node) {
+    for (Ref result : node.results) values[result.id] = freeze(evaluator, environment[result.id]);
+  };
+  for (const Node& node : function.body.nodes) {
+    interpret_node(program, node, environment, recorder);
+    keep_results(node);
+    for (const Block& block : node.blocks) for_each_node(block, keep_results);
+  }
+  return values;
+}
+
+class NativeTarget final : public Target {
+ public:
+  explicit NativeTarget(TargetOptions options)
+      : options_(std::move(options)),
+        pipeline_(options_.fault.empty() ? compile::stock_pipeline() : compile::with_fault(options_.fault)) {
+    backends_[options_.backend] = backends::make_backend(options_.backend, options_.device);
+  }
+
+  Build build() override {
+    const std::string id =
+        std::string(DIVERGE_VERSION) + (options_.fault.empty() ? "" : "+" + options_.fault);
+    return {"native", DIVERGE_VERSION, id, options_.device};
+  }
+
+  std::vector<std::string> backends() override { return backends::names(); }
+
+  std::vector<Run> search(std::span<const Program> programs) override {
+    std::vector<Run> runs(programs.size());
+    for (size_t i = 0; i < runs.size(); ++i) {
+      if (options_.should_stop && options_.should_stop()) throw Interrupted();
+      runs[i].verdict = compare(programs[i], {.pipeline = &pipeline_, .features = &runs[i].features});
+    }
+    return runs;
+  }
+
+  Verdict confirm(const Program& program) override { return compare_safely(program, pipeline_); }
+
+  std::optional<std::vector<CallValues>> inspect(const Program& program) override {
+    const Trace trace = native::run_eagerly(program);
+    if (std::any_of(trace.begin(), trace.end(),
+                    [](const StepTrace& step) { return step.failure.has_value(); }))
+      return std::nullopt;
+    std::vector<CallValues> values;
+    for (const CallStep* call : program.calls()) values.push_back(values_in_call(program, *call));
+    return values;
+  }
+
+  Trace run_eagerly(const Program& program) override { return native::run_eagerly(program); }
+
+  Blame blame(const Program& program, const Verdict& verdict) override {
+    if (verdict.kind == Kind::SchemaViolation) return {.stage = "custom op"};
+    const bool fatal = verdict.kind == Kind::Crash || verdict.kind == Kind::Hang;
+    const auto diverges = [&](const Program& variant, const compile::Pipeline& pipeline) {
+      return (fatal ? compare_safely(variant, pipeline) : compare(variant, {.pipeline = &pipeline}))
+          .diverges();
+    };
+    Blame blame{.stage = compile::blame(pipeline_, [&](const compile::Pipeline& pipeline) {
+                  return diverges(program, pipeline);
+                })};
+    if (program.calls().size() > 1) {
+      blame.stale = !diverges(with_only_call(program, call_of_step(program, verdict.step)), pipeline_);
+      blame.ablation.push_back(
+          fmt::format("the failing call alone: {}", blame.stale ? "agrees" : "diverges"));
+    }
+    return blame;
+  }
+
+  std::string explain(const Program& program, const std::string& /*directory*/) override {
+    std::string text;
+    const Trace trace = run_compiled(program, {.pipeline = &pipeline_, .explanation = &text});
+    for (size_t i = 0; i < trace.size(); ++i) {
+      if (trace[i].failure) text += fmt::format("step {} fails: {}\n", i, trace[i].failure->message);
+    }
+    return text;
+  }
+
+ private:
+  compile::Backend& backend_for(const Program& program) {
+    std::string name = options_.backend;
+    if (name.empty() && !program.options.backend.empty()) {
+      const std::vector<std::string> ours = backends();
+      if (std::find(ours.begin(), ours.end(), program.options.backend) != ours.end())
+        name = program.options.backend;
+    }
+    std::unique_ptr<compile::Backend>& backend = backends_[name];
+    if (!backend) backend = backends::make_backend(name, options_.device);
+    return *backend;
+  }
+
+  Trace run_compiled(const Program& program, compile::Context context) {
+    context.backend = &backend_for(program);
+    context.library = [&](const Node& call, const std::vector<Value>& operands) {
+      return run_library_call(program, call, operands);
+    };
+    compile::CompiledFunction compiled(program, std::move(context));
+    eager::Evaluator evaluator;
+    autograd::Recorder recorder(evaluator);
+    return run_steps(program, {evaluator, recorder, recorder}, &compiled);
+  }
+
+  Verdict compare(const Program& program, compile::Context context) {
+    EngineReference reference(program);
+    return judge(native::run_eagerly(program), run_compiled(program, std::move(context)), reference);
+  }
+
+  // The engine is deterministic, so what a child survives can be repeated here for its result.
+  Verdict compare_safely(const Program& program, const compile::Pipeline& pipeline) {
+    const auto work = [&] { return compare(program, {.pipeline = &pipeline}); };
+    std::optional<Failure> death = try_in_child(work, options_.should_stop);
+    if (!death) return work();
+    EngineReference none(program, 0);
+    return judge({StepTrace{}}, {StepTrace{std::move(death)}}, none);
+  }
+
+  TargetOptions options_;
+  compile::Pipeline pipeline_;
+  std::map<std::string, std::unique_ptr<compile::Backend>> backends_;
+};
+
+}  // namespace
+}  // namespace native
+
+std::unique_ptr<Target> make_native_target(const TargetOptions& options) {
+  return std::make_unique<native::NativeTarget>(options);
+}
+
+}  // namespace diverge

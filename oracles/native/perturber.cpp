@@ -1,0 +1,231 @@
+#include "oracles/native/perturber.h"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+
+#include "engine/core/error.h"
+#include "oracles/native/hazards.h"
+
+namespace diverge::native {
+namespace {
+
+struct Format {
+  double epsilon, smallest, largest;
+};
+
+Format format_of(DType dtype) {
+  switch (real_type(dtype)) {
+    case DType::Float16: return {0x1p-10, 0x1p-24, 65504};
+    case DType::BFloat16: return {0x1p-7, 0x1p-126, 0x1.fep127};
+    case DType::Float64: return {0x1p-52, 0x1p-1022, 0x1p1023};
+    default: return {0x1p-23, 0x1p-126, 0x1.fffffep127};
+  }
+}
+
+DType widened(DType dtype) {
+  return is_complex(dtype) ? DType::Complex128 : is_float(dtype) ? DType::Float64 : dtype;
+}
+
+// Sums and products of a few such numbers are exact in float32.
+bool is_short(double value) {
+  return !std::isfinite(value) || (std::abs(value) <= 256 && value * 16 == std::round(value * 16));
+}
+
+// There is no wider type to recompute a float64 result in, but one that rounded hardly ever ends in zeros.
+bool fills_mantissa(double value) { return (std::bit_cast<uint64_t>(value) & 0xfffU) != 0; }
+
+bool named(const Op& op, std::initializer_list<std::string_view> names) {
+  return std::find(names.begin(), names.end(), op.name) != names.end();
+}
+
+// Rounds a quotient and then takes a step, so that the operands' last bits decide the result.
+bool divides_in_steps(const Op& op, const Args& args) {
+  return named(op, {"floor_divide", "remainder", "fmod"}) || (op.name == "div" && !args[2].is_none());
+}
+
+bool rounds_repeatedly(const Machine& machine, const Op& op, const Args& args) {
+  const int alpha = op.find_param("alpha");
+  const bool on_complex =
+      op.accuracy == Accuracy::Rounded && args[0].is<Ref>() && is_complex(type_of(machine, args[0]).dtype);
+  return op.accuracy == Accuracy::Accumulated || on_complex || (alpha >= 0 && args[alpha] != Arg(1));
+}
+
+Args written_by(Form form, const Args& args, const Args& results) {
+  return form == Form::Functional ? results : Args{form == Form::InPlace ? args.front() : args.back()};
+}
+
+}  // namespace
+
+Perturber::Perturber(eager::Evaluator& evaluator, int sample)
+    : MachineLayer(evaluator),
+      evaluator_(evaluator),
+      rng_(sample),
+      sample_(sample),
+      ulps_(std::array{4, 1, 2, 1}[sample % 4]) {}
+
+Args Perturber::apply(const Op& op, Form form, const Args& args) {
+  if (const std::string_view hazard = find_hazard(evaluator_, op, form, args); !hazard.empty()) {
+    hazards_.emplace(hazard);
+    return scrambled(op, form, args);
+  }
+  if (!op.is_tensor_op() || op.family == Family::View) return evaluator_.apply(op, form, args);
+  if (op.breaks_ties) return with_ties_broken(op, args);
+  const bool exact = op.accuracy == Accuracy::Exact && form == Form::Functional;
+  Args results = exact ? evaluator_.apply(op, form, args) : rounded_differently(op, form, args);
+  for (const Arg& result : written_by(form, args, results))
+    flip_unspecified_signs(op, evaluator_.tensor(result.ref()));
+  return results;
+}
+
+Args Perturber::scrambled(const Op& op, Form form, const Args& args) {
+  Args results = evaluator_.apply(op, form, args);
+  if (op.aliasing == Aliasing::View) results[0] = emit(evaluator_, "clone", {results[0]});
+  const Tensor& tensor = evaluator_.tensor(written_by(form, args, results)[0].ref());
+  if (tensor.is_zero()) return results;
+  std::vector<double> values = read_doubles(tensor);
+  for (double& value : values) {
+    if (op.accuracy == Accuracy::Random) {
+      value = sample_ < 2 ? 0.99 * sample_ : rng_.unit();
+    } else {
+      value = sample_ == 0 && is_inexact(tensor.dtype)
+                  ? NAN
+                  : static_cast<double>(rng_.between(-100, 100) * rng_.below(2));
+    }
+  }
+  write_doubles(tensor, values);
+  return results;
+}
+
+Args Perturber::with_ties_broken(const Op& op, const Args& args) {
+  Args results = evaluator_.apply(op, Form::Functional, args);
+  const Tensor& indices = evaluator_.tensor(results.back().ref());
+  const int stable = op.find_param("stable");
+  if ((op.results == 1 && op.rule != DTypeRule::ToLong) || (stable >= 0 && args[stable].boolean()) ||
+      indices.is_zero())
+    return results;
+
+  // Each element becomes its rank among the distinct values, plus a fraction. NaN wins either way.
+  const Tensor& operand = evaluator_.tensor(args[0].ref());
+  std::vector<double> values = read_doubles(operand);
+  std::vector<double> order = values;
+  std::erase_if(order, [](double value) { return std::isnan(value); });
+  std::sort(order.begin(), order.end());
+  const double nan_rank = named(op, {"min", "argmin", "cummin"}) ? -1 : static_cast<double>(order.size());
+  for (double& value : values) {
+    const auto rank = std::lower_bound(order.begin(), order.end(), value) - order.begin();
+    value = (std::isnan(value) ? nan_rank : static_cast<double>(rank)) + rng_.unit() / 2;
+  }
+  const Tensor ranks = allocate(DType::Float64, operand.sizes);
+  write_doubles(ranks, values);
+  Args shuffled = args;
+  shuffled[0] = evaluator_.insert(ranks);
+  const std::vector<int64_t> chosen =
+      read_integers(evaluator_.tensor(evaluator_.apply(op, Form::Functional, shuffled).back().ref()));
+  if (chosen != read_integers(indices)) hazards_.emplace("ties");
+  write_integers(indices, chosen);
+  return results;
+}
+
+Args Perturber::wide_results(const Op& op, Args args, double noise) {
+  args.resize(op.params.size());
+  for_each_ref(args, [&](Arg& arg) {
+    const Tensor& operand = evaluator_.tensor(arg.ref());
+    if (!is_inexact(operand.dtype)) return;
+    std::vector<double> values = read_doubles(operand);
+    for (double& value : values) value *= 1 + noise * signed_unit();
+    const Tensor wide = allocate(widened(operand.dtype), operand.sizes);
+    write_doubles(wide, values);
+    arg = evaluator_.insert(wide);
+  });
+  for (Arg& arg : args) {
+    if (arg.is<DType>()) arg = widened(arg.dtype());
+  }
+  try {
+    return evaluator_.apply(op, Form::Functional, args);
+  } catch (const Error&) {
+    return {};
+  }
+}
+
+Args Perturber::rounded_differently(const Op& op, Form form, const Args& args) {
+  bool operands_short = true;
+  double epsilon = 0;
+  int64_t largest_operand = 1;
+  for (const Arg& arg : args)
+    operands_short = operands_short && (!arg.is<double>() || is_short(arg.number()));
+  for_each_ref(args, [&](const Arg& arg) {
+    const Tensor& operand = evaluator_.tensor(arg.ref());
+    largest_operand = std::max(largest_operand, operand.numel());
+    if (!is_inexact(operand.dtype)) return;
+    epsilon = std::max(epsilon, format_of(operand.dtype).epsilon);
+    const std::vector<double> values = read_doubles(operand);
+    operands_short = operands_short && std::all_of(values.begin(), values.end(), is_short);
+  });
+  // Moving the operands shows cancellation inside the op, which moving only the result would miss.
+  const bool has_halves = epsilon > format_of(DType::Float32).epsilon;
+  const bool unstable = op.accuracy == Accuracy::Approximate ||
+                        (rounds_repeatedly(evaluator_, op, args) && (!operands_short || has_halves)) ||
+                        (divides_in_steps(op, args) && !operands_short);
+  const Args wide = wide_results(op, args, unstable ? ulps_ * epsilon : 0);
+
+  Args results = evaluator_.apply(op, form, args);
+  const Args written = written_by(form, args, results);
+  for (size_t i = 0; i < written.size(); ++i) {
+    const Tensor& result = evaluator_.tensor(written[i].ref());
+    const bool is_operand =
+        form == Form::Functional && op.aliasing == Aliasing::MaybeView && written[i] == args[0];
+    if (!is_inexact(result.dtype) || result.is_zero() || result.numel() == 0 || is_operand) continue;
+    // The error of a float32 sum grows with its length. Half types accumulate in float32.
+    const int64_t terms = op.family == Family::Scan ? largest_operand : largest_operand / result.numel();
+    const double growth =
+        unstable && !has_halves ? std::max(1.0, std::sqrt(static_cast<double>(terms)) / 2) : 1;
+    const bool has_wide = i < wide.size() && evaluator_.tensor(wide[i].ref()).sizes == result.sizes &&
+                          is_complex(type(wide[i].ref()).dtype) == is_complex(result.dtype);
+    move_inexact_elements(op, result, has_wide ? evaluator_.tensor(wide[i].ref()) : result, unstable,
+                          ulps_ * growth);
+  }
+  return results;
+}
+
+void Perturber::move_inexact_elements(const Op& op, const Tensor& result, const Tensor& wide, bool all,
+                                      double ulps) {
+  const Format format = format_of(result.dtype);
+  // A wide result that is no wider came from integers, and says nothing about rounding.
+  const bool comparable = element_size(real_type(wide.dtype)) > element_size(real_type(result.dtype));
+  const bool only_moves = op.accuracy == Accuracy::Exact || op.family == Family::Copy;
+  // Formulas such as 1 + erf(x) have an error that is relative to one, however small their result is.
+  const bool composite = op.family >= Family::Activation && op.accuracy == Accuracy::Approximate;
+  const double absolute = composite ? ulps * format_of(math_type(result.dtype)).epsilon : 0;
+  std::vector<double> values = read_doubles(result);
+  const std::vector<double> truth = read_doubles(wide);
+  for (size_t i = 0; i < values.size(); ++i) {
+    const bool suspicious =
+        real_type(result.dtype) == DType::Float64 ? fills_mantissa(values[i]) : !is_short(values[i]);
+    if (!all && values[i] == truth[i] && (comparable || only_moves || !suspicious)) continue;
+    double moved = truth[i] * (1 + ulps * format.epsilon * signed_unit()) + absolute * signed_unit();
+    // A wider intermediate neither overflows nor underflows where this one did.
+    if (std::isfinite(moved) && moved != 0 && rng_.chance(0.5)) {
+      moved = std::copysign(std::clamp(std::abs(moved), format.smallest, format.largest), moved);
+    }
+    values[i] = moved;
+  }
+  write_doubles(result, values);
+}
+
+// Only a few ops define the sign of a zero, and none that of a NaN.
+void Perturber::flip_unspecified_signs(const Op& op, const Tensor& result) {
+  const bool computes =
+      op.family <= Family::Ternary || (op.family >= Family::Reduction && op.family <= Family::Sort) ||
+      op.family >= Family::Matmul || op.accuracy == Accuracy::Accumulated || op.name == "unique";
+  if (!computes || !is_inexact(result.dtype) || result.is_zero()) return;
+  const bool zeros_defined = named(
+      op, {"neg", "abs", "copysign", "where", "masked_fill", "floor", "ceil", "trunc", "sqrt", "reciprocal"});
+  std::vector<double> values = read_doubles(result);
+  for (double& value : values) {
+    if ((std::isnan(value) || (value == 0 && !zeros_defined)) && rng_.chance(0.5)) value = -value;
+  }
+  write_doubles(result, values);
+}
+
+}  // namespace diverge::native
