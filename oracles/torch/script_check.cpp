@@ -9,9 +9,6 @@
 namespace diverge {
 namespace {
 
-// A script may compile a whole model, which a generated program never does.
-constexpr Limits kScriptLimits{.cpu_seconds = 300};
-
 void put(Trace& trace, size_t step, StepTrace value) {
   trace.resize(std::max(trace.size(), step + 1));
   trace[step] = std::move(value);

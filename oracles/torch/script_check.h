@@ -3,11 +3,13 @@
 
 #include <string>
 
+#include "oracles/torch/runtime.h"
 #include "oracles/verdict.h"
 
 namespace diverge {
 
-class Runtime;
+// A script may compile a whole model, which a generated program never does.
+inline constexpr Limits kScriptLimits{.cpu_seconds = 300};
 
 // As ScriptRunner::check.
 Verdict check_script(Runtime& runtime, const std::string& path);

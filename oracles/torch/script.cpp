@@ -1,0 +1,117 @@
+#include "oracles/torch/script.h"
+
+#include <set>
+
+#include "engine/ir/text_format.h"
+#include "oracles/torch/runtime.h"
+#include "oracles/torch/script_check.h"
+#include "oracles/torch/torch_target.h"
+
+namespace diverge {
+namespace {
+
+using nlohmann::json;
+
+// Each candidate costs a compilation.
+constexpr size_t kMostCandidates = 8;
+
+// As worker/importing/catalog.py tells them apart.
+std::string_view kind_name(ParamKind kind) {
+  switch (kind) {
+    case ParamKind::Tensor: return "tensor";
+    case ParamKind::Operand: return "operand";
+    case ParamKind::Tensors: return "tensors";
+    case ParamKind::Scalar: return "scalar";
+    case ParamKind::Int:
+    case ParamKind::Dim: return "int";
+    case ParamKind::Float: return "float";
+    case ParamKind::Flag: return "flag";
+    case ParamKind::Dims:
+    case ParamKind::Ints: return "ints";
+    case ParamKind::Scalars:
+    case ParamKind::Subscript: return "list";
+    case ParamKind::DType: return "dtype";
+    case ParamKind::Choice: return "choice";
+    case ParamKind::Anything: break;
+  }
+  return "anything";
+}
+
+json describe_param(const Param& param) {
+  json choices = json::array();
+  for (const Arg& example : param.examples) {
+    if (example.is<std::string>()) choices.push_back(example.text());
+  }
+  return {{"name", param.name},
+          {"kind", kind_name(param.kind)},
+          {"optional", param.fallback.has_value()},
+          {"nullable", param.nullable || (param.fallback && param.fallback->is_none())},
+          {"choices", std::move(choices)}};
+}
+
+json describe_catalog() {
+  json rows = json::array();
+  for (const Op& op : catalog()) {
+    if (!op.is_tensor_op()) continue;
+    json row = {{"name", op.name}, {"python", op.python}, {"results", op.results}};
+    if (op.has(Form::Functional)) row["forms"].push_back("functional");
+    if (op.has(Form::InPlace)) row["forms"].push_back("in_place");
+    if (op.has(Form::Out)) row["forms"].push_back("out");
+    for (const Param& param : op.params) row["params"].push_back(describe_param(param));
+    rows.push_back(std::move(row));
+  }
+  return rows;
+}
+
+// A program observes an argument's memory in ways that a script does not, so one silent kind may show as another.
+bool survives(const Verdict& script, const Verdict& program) {
+  if (!script.diverges() || !program.diverges()) return script.diverges() == program.diverges();
+  return script.kind == program.kind || (is_silent(script.kind) && is_silent(program.kind));
+}
+
+std::string_view summary(const Verdict& verdict) {
+  return verdict.diverges() ? name(verdict.kind) : name(verdict.outcome);
+}
+
+}  // namespace
+
+ScriptRunner::ScriptRunner(TargetOptions options)
+    : runtime_(std::make_shared<Runtime>(std::move(options))), target_(make_torch_target(runtime_)) {}
+
+Verdict ScriptRunner::check(const std::string& path) { return check_script(*runtime_, path); }
+
+ImportedScript ScriptRunner::import(const std::string& path) {
+  const json request = {{"path", path},
+                        {"backend", runtime_->options().backend},
+                        {"backends", runtime_->backends()},
+                        {"catalog", describe_catalog()}};
+  const Reply reply = runtime_->run(Lane::Fresh, "importing.importer.import_script", request, kScriptLimits);
+  if (reply.death) throw BadInput("{}: cannot be imported: run eagerly, it ends in {}", path, reply.death->type);
+
+  std::optional<Verdict> expected;
+  std::set<std::string> tried;
+  std::string problem;
+  for (const Message& message : reply.messages) {
+    if (message.head.contains("obstacle")) {
+      throw BadInput("{}: cannot be imported: a program cannot express {}", path,
+                     message.head.at("obstacle").get<std::string>());
+    }
+    const auto text = message.head.at("program").get<std::string>();
+    if (tried.size() == kMostCandidates || !tried.insert(text).second) continue;
+    if (!expected) expected = check(path);
+    try {
+      Program program = parse_program(text, "the imported program");
+      Verdict verdict = target_->confirm(program);
+      if (survives(*expected, verdict)) return {std::move(program), std::move(verdict)};
+      problem = fmt::format(
+          "the script's verdict is {}, but its tensor ops alone give {}, so it hangs on something that a program "
+          "leaves out, such as Python control flow, containers, modules or hooks",
+          summary(*expected), summary(verdict));
+    } catch (const BadInput& error) {
+      problem = error.what();
+    }
+  }
+  throw BadInput("{}: cannot be imported: {}", path, problem);
+}
+
+}  // namespace diverge
