@@ -20,6 +20,7 @@ class Recording final : public Reference {
   explicit Recording(const Reply& reply) {
     for (const Message& message : reply.messages) {
       running_ = message.head.value("running", running_);
+      note_ = message.head.value("note", note_);
       compiled_something_ = compiled_something_ || message.head.value("graphs", 0) > 0;
       if (message.head.contains("step")) add(message);
     }
@@ -36,6 +37,7 @@ class Recording final : public Reference {
 
   Verdict verdict() {
     Verdict verdict = judge(eager_, compiled_, *this);
+    if (verdict.outcome == Outcome::Agree && verdict.reason.empty()) verdict.reason = note_;
     if (verdict.outcome != Outcome::Agree || compiled_something_) return verdict;
     return {Outcome::Inconclusive, false, "every call fell back to eager"};
   }
@@ -71,6 +73,7 @@ class Recording final : public Reference {
   Trace eager_, compiled_, baseline_;
   std::vector<Sample> samples_;
   std::string running_;
+  std::string note_;  // why the script ended early
   bool compiled_something_ = false;
 };
 

@@ -54,7 +54,7 @@ def dtype_name(dtype: Any) -> str:
 @contextlib.contextmanager
 def unobserved() -> Iterator[None]:
     """Ops on plain tensors in here reach their kernels directly, without gradients."""
-    with torch._C.DisableTorchFunction(), torch._C._DisableTorchDispatch(), torch.no_grad():
+    with torch._C.DisableTorchFunction(), torch._C._DisableTorchDispatch(), torch._C._DisableFuncTorch(), torch.no_grad():
         yield
 
 
@@ -75,6 +75,8 @@ def components(tensor: Any) -> list[tuple[str, Any]]:
 def has_memory(tensor: Any) -> bool:
     """Whether the tensor is an ordinary strided view of a storage."""
     if tensor.layout != torch.strided or tensor.is_nested or tensor.is_meta or tensor._is_zerotensor():
+        return False
+    if torch._C._functorch.is_functorch_wrapped_tensor(tensor):
         return False
     dispatches = type(tensor).__torch_dispatch__ is not torch.Tensor.__torch_dispatch__
     return not dispatches and torch._C._has_storage(tensor)
@@ -122,6 +124,7 @@ class Observer:
     def __init__(self) -> None:
         self.observations: list[Observation] = []
         self._storages: dict[int, int] = {}
+        self._observed: list[Any] = []  # kept so that no address is used twice
 
     def add(self, name: str, role: str, value: Any) -> None:
         for path, leaf in flatten(name, value):
@@ -177,7 +180,8 @@ class Observer:
             self.add(name, role, [part.detach() for part in tensor.unbind()])
             return
         with unobserved():
-            where = address(tensor)
+            self._observed.append(tensor)
+            where = address(tensor) if role != "gradient" else 0
             elements = _elements(tensor)
             if elements.numel() > _MAX_ELEMENTS:
                 self.add(f"{name}.size", role, list(elements.shape))

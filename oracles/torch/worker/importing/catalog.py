@@ -19,7 +19,13 @@ _OPERATORS = {
 }
 _CONVERSIONS = {
     **{"float": torch.float32, "double": torch.float64, "half": torch.float16, "bfloat16": torch.bfloat16},
-    **{"long": torch.int64, "int": torch.int32, "short": torch.int16, "char": torch.int8, "byte": torch.uint8},
+    **{
+        "long": torch.int64,
+        "int": torch.int32,
+        "short": torch.int16,
+        "char": torch.int8,
+        "byte": torch.uint8,
+    },
     "bool": torch.bool,
 }
 _NAMESPACES = {
@@ -68,7 +74,11 @@ def callee_of(function: Any) -> str:
 def normalized(callee: str, args: list[Any], kwargs: dict[str, Any]) -> Spelled:
     """The same call without operators, conversion methods and keywords that say nothing."""
     kwargs = {_SYNONYMS.get(key, key): value for key, value in kwargs.items() if key not in _IGNORED}
-    kwargs = {key: v for key, v in kwargs.items() if not (key in ("out", "requires_grad", "inplace") and not _is_set(v))}
+    kwargs = {
+        key: v
+        for key, v in kwargs.items()
+        if not (key in ("out", "requires_grad", "inplace") and not _is_set(v))
+    }
     name = callee[len("Tensor.") :] if callee.startswith("Tensor.") else ""
     if name in ("__getitem__", "__setitem__"):
         subscript = list(args[1]) if isinstance(args[1], tuple) else [args[1]]
@@ -138,11 +148,14 @@ def _same_function(callee: str, python: str) -> bool:
 def _bind(params: list[Json], args: list[Any], kwargs: dict[str, Any]) -> dict[str, Any] | None:
     # x.view(2, 3) and torch.zeros(2, 3) spread a list.
     required = [param for param in params if not param["optional"]]
-    last = len(required) - 1
-    spreads = required and required[-1]["kind"] == "ints" and not any(p["kind"] == "int" for p in params)
-    if spreads and len(args) > last and len(required) <= 2 and all(isinstance(arg, int) for arg in args[last:]):
-        if all(param["kind"] == "dtype" for param in params[len(required) :]):
-            args = [*args[:last], args[last:]]
+    kinds = [param["kind"] for param in params if param["kind"] != "dtype"]
+    last = len(kinds) - 1
+    if (
+        kinds in (["ints"], ["tensor", "ints"])
+        and args[last:]
+        and all(isinstance(a, int) for a in args[last:])
+    ):
+        args = [*args[:last], args[last:]]
     if len(args) > len(params):
         return None
     bound = {param["name"]: arg for param, arg in zip(params, args)}

@@ -29,7 +29,9 @@ class Registry:
 
         def impl(library: Any, op_name: Any, fn: Function, dispatch_key: str = "", **options: Any) -> Any:
             if isinstance(op_name, str):
-                role = {"Meta": "shape", "Autograd": "autograd"}.get(dispatch_key or library.dispatch_key, "body")
+                role = {"Meta": "shape", "Autograd": "autograd"}.get(
+                    dispatch_key or library.dispatch_key, "body"
+                )
                 self.kernels[f"{library.ns}::{op_name.rpartition('::')[2]}", role] = fn
             return real_impl(library, op_name, fn, dispatch_key, **options)
 
@@ -94,7 +96,9 @@ class Definitions:
             values = [untraced(given.get(p.name, p.default_value)) for p in schema.arguments]
             keywords = [p.name for p in schema.arguments if p.kwarg_only]
             lines = self._operator_functions(roles, values, keywords, len(schema.returns))
-            self.blocks[name] = spelling.block(f"op {registration} {json.dumps(str(schema).partition('::')[2])}", lines)
+            self.blocks[name] = spelling.block(
+                f"op {registration} {json.dumps(str(schema).partition('::')[2])}", lines
+            )
         return f"custom.{name}"
 
     @contextlib.contextmanager
@@ -137,7 +141,9 @@ class Definitions:
             inputs, context = args[: len(values)], _Context(positional)
             if roles["setup"] is not None:
                 extra = {"keyword_only_inputs": dict(zip(keywords, inputs[positional:]))} if keywords else {}
-                roles["setup"](ctx=context, inputs=inputs[:positional], output=calling(roles["body"])(*inputs), **extra)
+                roles["setup"](
+                    ctx=context, inputs=inputs[:positional], output=calling(roles["body"])(*inputs), **extra
+                )
             return (*_as_tuple(roles["backward"](context, *args[len(values) :])), *[None] * len(keywords))
 
         return lines + self._trace("backward", backward, [*values, *(output if returns > 1 else [output])])[0]
@@ -163,7 +169,9 @@ class Definitions:
         lines += self._trace("backward", backward, [*values, *_as_tuple(output)])[0]
         parameters = ", ".join(f"{_schema_type(value)} arg{i}" for i, value in enumerate(values))
         results = ", ".join(_schema_type(value) for value in _as_tuple(output))
-        self.blocks[name] = spelling.block(f'op autograd_function "{name}({parameters}) -> ({results})"', lines)
+        self.blocks[name] = spelling.block(
+            f'op autograd_function "{name}({parameters}) -> ({results})"', lines
+        )
         return name
 
     def _trace(self, role: str, function: Function, values: Sequence[Any]) -> tuple[list[str], Any]:
@@ -178,7 +186,9 @@ class Definitions:
                 with tracer:
                     output = function(*args)
             except Exception as error:
-                raise Inexpressible(f"the {role} of a custom op, which raises {type(error).__name__} by itself") from None
+                raise Inexpressible(
+                    f"the {role} of a custom op, which raises {type(error).__name__} by itself"
+                ) from None
         results = _as_tuple(output) if role == "backward" else list(tensors_in(output))
         body = paths.merge([tracer.finish(results)])
         return spelling.block(f"{role}({', '.join(names)})", body.text()), output
@@ -193,7 +203,13 @@ def _overrides_setup(cls: Any) -> bool:
 
 
 def _schema_type(value: Any) -> str:
-    for kind, name in ((torch.Tensor, "Tensor"), (bool, "bool"), (int, "SymInt"), (float, "float"), (str, "str")):
+    for kind, name in (
+        (torch.Tensor, "Tensor"),
+        (bool, "bool"),
+        (int, "SymInt"),
+        (float, "float"),
+        (str, "str"),
+    ):
         if isinstance(value, kind):
             return name
     if value is None:

@@ -106,9 +106,13 @@ class _Importer:
                 for kind, call in self._events
                 if id(call) in numbers
             ]
-            function = spelling.block(f"fn({', '.join(f'x{i}' for i in range(group[0].arity))})", _body(group).text())
+            function = spelling.block(
+                f"fn({', '.join(f'x{i}' for i in range(group[0].arity))})", _body(group).text()
+            )
             ops = self._definitions.blocks.values()
-            yield "".join(f"{line}\n" for part in (["dvg 1"], group[0].options, *ops, function, *steps) for line in part)
+            yield "".join(
+                f"{line}\n" for part in (["dvg 1"], group[0].options, *ops, function, *steps) for line in part
+            )
 
     def _capture(self, snapshot: Snapshot, compiled: Compiled) -> _Call:
         if snapshot.obstacle:
@@ -122,7 +126,9 @@ class _Importer:
                 explored.append(self._trace(snapshot, [*taken[:position], not taken[position]], args)[0])
         return _Call(options, len(args), path, explored, call_block(args))
 
-    def _trace(self, snapshot: Snapshot, forced: list[bool], known: list[Any] | None) -> tuple[Path, list[Any]]:
+    def _trace(
+        self, snapshot: Snapshot, forced: list[bool], known: list[Any] | None
+    ) -> tuple[Path, list[Any]]:
         """The path, and the original of each parameter: the arguments, then the other tensors that it uses.
         A forced path may use no parameters but the `known` ones, and must not raise."""
         parameters: list[Any] = []
@@ -157,7 +163,9 @@ class _Importer:
                 last = tracer.path[-1]
                 return [*tracer.path, paths.Return(getattr(last, "results", ()))], parameters
             leaves = (leaf for _, leaf in flatten("", outputs_of(result)))
-            return tracer.finish([leaf for leaf in leaves if isinstance(leaf, (torch.Tensor, int, float))]), parameters
+            return tracer.finish(
+                [leaf for leaf in leaves if isinstance(leaf, (torch.Tensor, int, float))]
+            ), parameters
 
     @contextlib.contextmanager
     def _following(self, tracer: Tracer) -> Iterator[None]:

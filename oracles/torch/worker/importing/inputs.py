@@ -85,18 +85,30 @@ class _Inputs:
     def _view(self, view: Any) -> str:
         base = self.name_of(view._base)
         subscript = _subscript(view, view._base)
-        return self._emit(f"getitem({base}, {_text(subscript)})") if subscript else self._strided(str(base), view)
+        return (
+            self._emit(f"getitem({base}, {_text(subscript)})")
+            if subscript
+            else self._strided(str(base), view)
+        )
 
     def _strided(self, base: str, view: Any) -> str:
-        return self._emit(f"as_strided({base}, {_text(view.shape)}, {_text(view.stride())}, {view.storage_offset()})")
+        return self._emit(
+            f"as_strided({base}, {_text(view.shape)}, {_text(view.stride())}, {view.storage_offset()})"
+        )
 
     def _fresh(self, tensor: Any) -> str:
         if tensor._is_zerotensor():
             return self._emit(f"zero_tensor({_text(tensor.shape)}, {_text(tensor.dtype)})")
         if type(tensor).__name__ == "TwoTensor":
             return self._emit(f"pair({self._dense(tensor.a)}, {self._dense(tensor.b)})")
-        if type(tensor) not in (torch.Tensor, torch.nn.Parameter) or not has_memory(tensor) or tensor.is_quantized:
-            kind = type(tensor).__name__ if type(tensor) is not torch.Tensor else "sparse, nested or quantized"
+        if (
+            type(tensor) not in (torch.Tensor, torch.nn.Parameter)
+            or not has_memory(tensor)
+            or tensor.is_quantized
+        ):
+            kind = (
+                type(tensor).__name__ if type(tensor) is not torch.Tensor else "sparse, nested or quantized"
+            )
             raise Inexpressible(f"a {kind} input")
         storage = tensor.untyped_storage()
         fills = storage.nbytes() == tensor.numel() * tensor.element_size()
@@ -142,7 +154,9 @@ def _subscript(view: Any, base: Any) -> list[Any] | None:
             continue
         size, step = view.size(dim - dropped), max(view.stride(dim - dropped) // stride, 1)
         stop = start + (size - 1) * step + 1
-        subscript.append(slice(start or None, stop if stop < base.size(dim) else None, step if step > 1 else None))
+        subscript.append(
+            slice(start or None, stop if stop < base.size(dim) else None, step if step > 1 else None)
+        )
     while len(subscript) > 1 and subscript[-1] == slice(None):
         subscript.pop()
     try:

@@ -3,28 +3,19 @@
 from __future__ import annotations
 
 import contextlib
-import functools
 import importlib
 from typing import Any
 
 from .. import spelling
+from ..settings import CONFIG_MODULES, read_config
 from ..spelling import Inexpressible
-
-_MODULES = {
-    "dynamo": "torch._dynamo.config",
-    "functorch": "torch._functorch.config",
-    "inductor": "torch._inductor.config",
-    "fx": "torch.fx.experimental._config",
-}
 
 
 def read_settings() -> dict[str, Any]:
     settings = {}
-    for prefix, name in _MODULES.items():
+    for prefix, name in CONFIG_MODULES.items():
         with contextlib.suppress(ImportError):
-            module = importlib.import_module(name)
-            for path in getattr(module, "_config", vars(module)):
-                value = functools.reduce(lambda owner, part: getattr(owner, part, None), path.split("."), module)
+            for path, value in read_config(importlib.import_module(name)).items():
                 settings[f"{prefix}.{path}"] = value
     return settings
 
@@ -34,7 +25,9 @@ def option_lines(options: dict[str, Any], stock: dict[str, Any], backends: list[
     backend = options.get("backend", "inductor")
     name = getattr(backend, "compiler_name", backend)
     if name not in backends:
-        raise Inexpressible(f"the backend {getattr(name, '__name__', name)}, which no preloaded module registers")
+        raise Inexpressible(
+            f"the backend {getattr(name, '__name__', name)}, which no preloaded module registers"
+        )
     dynamic = {None: "auto", True: "on", False: "off"}[options.get("dynamic")]
     lines = [f'options dynamic={dynamic} fullgraph={bool(options.get("nopython"))} backend="{name}"']
     changed = {key: value for key, value in read_settings().items() if _differs(value, stock.get(key))}

@@ -44,12 +44,15 @@ def decisions(path: Path) -> list[bool]:
 
 
 def merge(paths: list[Path], label: str = "") -> Body:
-    """Each arm of a branch runs on to the end of the function. A branch that only went one way is left out."""
+    """Each arm of a branch runs on to the function's end. A branch that went only one way is left out."""
     statements: list[Statement] = []
     for position, item in enumerate(paths[0]):
         others = [path[position] for path in paths]
         if isinstance(item, Decision) and Decision(item.condition, not item.taken) in others:
-            arms = [[p[position + 1 :] for p in paths if p[position] == (item.condition, way)] for way in (True, False)]
+            arms = [
+                [p[position + 1 :] for p in paths if p[position] == (item.condition, way)]
+                for way in (True, False)
+            ]
             if sum(map(len, arms)) != len(paths):
                 raise Conflict
             return _after(statements, _branch(item.condition, arms, label))
@@ -77,5 +80,7 @@ def _after(statements: list[Statement], rest: Body) -> Body:
     for statement in reversed(statements):
         if not statement.removable or not used.isdisjoint(statement.results):
             used.update(re.findall(r"\w+", statement.call))
-            lines.append("no_grad " * statement.no_grad + spelling.statement(statement.results, statement.call))
+            lines.append(
+                "no_grad " * statement.no_grad + spelling.statement(statement.results, statement.call)
+            )
     return Body([*reversed(lines), *rest.lines], rest.values)

@@ -24,7 +24,9 @@ class Traced:
 
     def __bool__(self) -> bool:
         is_bool = isinstance(self.value, bool)
-        return self.recorder.decide(self if is_bool else self.recorder.scalar("sym_ne", (self, 0), self.value != 0))
+        return self.recorder.decide(
+            self if is_bool else self.recorder.scalar("sym_ne", (self, 0), self.value != 0)
+        )
 
     def __hash__(self) -> int:
         return hash(self.value)

@@ -18,12 +18,13 @@ from .paths import Decision, Path, Return, Statement
 from .scalars import Traced, untraced
 
 _QUESTIONS = {"numel": "numel", "nelement": "numel", "storage_offset": "storage_offset", "item": "item"}
+_BEYOND_PROGRAMS = ("backward", "requires_grad_", "register_hook", "numpy")
 _SILENT = ("Tensor.__repr__", "Tensor.__format__", "Tensor.__hash__", "torch._set_grad_enabled")
 
 
 class Definitions(Protocol):
     def define_operator(self, op: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> str | None:
-        """The callee of a custom op, once the program declares it. None for one that the script did not define."""
+        """Declares a custom op, and returns its callee. None for one that the script did not define."""
 
 
 class Tracer(TorchFunctionMode):  # type: ignore[misc]
@@ -65,7 +66,11 @@ class Tracer(TorchFunctionMode):  # type: ignore[misc]
             name = self.adopt(value)
             if name is None:
                 is_wrapped = torch._C._functorch.is_functorch_wrapped_tensor(value)
-                raise Inexpressible("a torch.func transform" if is_wrapped else "a tensor that comes from outside PyTorch's ops")
+                raise Inexpressible(
+                    "a torch.func transform"
+                    if is_wrapped
+                    else "a tensor that comes from outside PyTorch's ops"
+                )
             self._names[id(value)] = (value, name)
         return self._names[id(value)][1]
 
@@ -133,8 +138,10 @@ class Tracer(TorchFunctionMode):  # type: ignore[misc]
             with self.paused():
                 custom = self._definitions.define_operator(function, args, kwargs)
             return self.record_call(Spelled(custom or callee, list(args), kwargs), run)
-        if name in ("backward", "requires_grad_", "register_hook", "__set__", "numpy") or callee.endswith("autograd.grad"):
-            raise Inexpressible(f"{'an assignment to an attribute of a tensor' if name == '__set__' else name} inside the function")
+        if name == "__set__":
+            raise Inexpressible("an assignment to an attribute of a tensor")
+        if name in _BEYOND_PROGRAMS or callee.endswith("autograd.grad"):
+            raise Inexpressible(f"a call of {name} inside the function")
         if name in ("tensor", "as_tensor") and not list(tensors_in(args)):
             return self._constant(args[0], run())
         if name in ("shape", "size", "stride", "tolist", "__bool__", *_QUESTIONS):
@@ -162,7 +169,10 @@ class Tracer(TorchFunctionMode):  # type: ignore[misc]
     def _items(self, tensor: Any) -> Any:
         if tensor.dim() == 0:
             return self.scalar("item", (tensor,), tensor.item())
-        rows = [self.record_value("getitem", [str(self.name_of(tensor)), f"[{i}]"], row) for i, row in enumerate(tensor)]
+        rows = [
+            self.record_value("getitem", [str(self.name_of(tensor)), f"[{i}]"], row)
+            for i, row in enumerate(tensor)
+        ]
         return [self._items(row) for row in rows]
 
     def _constant(self, data: Any, tensor: Any) -> Any:
@@ -181,4 +191,8 @@ def _only_asks(function: Any, name: str) -> bool:
     """Whether the function changes nothing, and usually gives something other than a tensor."""
     asks = ("dim", "ndimension", "element_size", "result_type", "get_device", "data_ptr", "untyped_storage")
     converts = ("__len__", "__int__", "__index__", "__float__", "equal", "allclose")
-    return getattr(function, "__name__", "") == "__get__" or name.startswith(("is_", "_is_")) or name in asks + converts
+    return (
+        getattr(function, "__name__", "") == "__get__"
+        or name.startswith(("is_", "_is_"))
+        or name in asks + converts
+    )

@@ -6,10 +6,10 @@ from typing import Any, Callable
 
 import torch
 
-from .accuracy import only_overwrites
-from .dice import Dice
 from ..observe import address
 from ..op_call import OpCall
+from .accuracy import only_overwrites
+from .dice import Dice
 from .shadows import WIDER
 
 _UNINITIALIZED = ("empty", "empty_like", "empty_strided", "empty_permuted", "new_empty", "new_empty_strided")

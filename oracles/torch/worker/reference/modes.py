@@ -8,19 +8,19 @@ from typing import Any, Iterator
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from .accuracy import SELECTIONS, WIDTH_DEPENDENT, Accuracy, accuracy
 from ..channel import Channel, Json
-from .dice import Dice
-from .hazards import Hazards, overlaps_itself
 from ..observe import has_memory
 from ..op_call import OpCall
 from ..program import Program
+from .accuracy import SELECTIONS, WIDTH_DEPENDENT, Accuracy, accuracy
+from .dice import Dice
+from .hazards import Hazards, overlaps_itself
 from .rounding import Rounding
 from .shadows import HALVES, WIDER, Shadows, run_wide
 
 
 class ReferenceMode(TorchDispatchMode):  # type: ignore[misc]
-    """The baseline: each op computes in float64, and only what is observed is rounded to the program's dtypes.
+    """The baseline: each op computes in float64, and only what is observed is rounded to its own dtype.
 
     The mode acts inside `varying()` and during backward, so that inputs and cotangents stay as they are.
     """

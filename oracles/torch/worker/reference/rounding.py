@@ -7,9 +7,9 @@ from typing import Any
 
 import torch
 
+from ..op_call import OpCall
 from .accuracy import BOUNDED, SELECTIONS, Accuracy
 from .dice import Dice
-from ..op_call import OpCall
 from .shadows import HALVES, WIDER, run_wide
 
 # In ulps, by pair of samples. Small moves find the near side of a discontinuity, and large ones bound the

@@ -17,6 +17,11 @@ def tangent_of(tensor: Any) -> Any:
     return forward_ad.unpack_dual(tensor).tangent if forward_ad._current_level >= 0 else None
 
 
+def is_ready(tensor: Any) -> bool:
+    """False for the parameter of a lazy module, which refuses nearly every question."""
+    return not isinstance(tensor, torch.nn.parameter.UninitializedTensorMixin)
+
+
 def is_transformed(tensor: Any) -> bool:
     """Whether the tensor belongs to a torch.func transform that is under way."""
     return bool(torch._C._functorch.is_functorch_wrapped_tensor(tensor))
@@ -32,19 +37,20 @@ class Copier:
 
     def copy(self, tensor: Any) -> Any:
         if id(tensor) not in self._copies:
-            self._copies[id(tensor)] = (tensor, self._complete_copy(tensor))
+            with torch._C._DisableFuncTorch():
+                self._copies[id(tensor)] = (tensor, self._complete_copy(tensor))
         return self._copies[id(tensor)][1]
 
     def leaf(self, result: Any) -> Any:
         """Where the gradient of a copy that has not been changed yet ends up; None if it has none."""
-        if not result.requires_grad:
+        if not is_ready(result) or not result.requires_grad:
             return None
         if result.is_leaf:
             return result
         return self._sources.get(id(result)) if result._base is None else self.leaf(result._base)
 
     def _complete_copy(self, tensor: Any) -> Any:
-        if isinstance(tensor, torch.nn.parameter.UninitializedTensorMixin):
+        if not is_ready(tensor):
             return copy.deepcopy(tensor)
         if is_transformed(tensor) or tensor._is_zerotensor():
             return tensor

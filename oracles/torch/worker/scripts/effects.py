@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import sys
-from typing import Any, Iterator, Mapping
+from typing import Any, Iterable, Iterator, Mapping
 
 import torch
+from torch.multiprocessing.reductions import StorageWeakRef
 
-from ..observe import Observation, Observer, flatten
-from .copies import tangent_of
+from ..observe import Observation, Observer, address, components, flatten
+from .copies import is_ready, tangent_of
 from .holders import is_array
 from .snapshot import Snapshot, child_name
 
@@ -27,14 +28,21 @@ def output_tensors(result: Any) -> dict[str, Any]:
     return {name: leaf for name, leaf in leaves if isinstance(leaf, torch.Tensor)}
 
 
-def observe_call(snapshot: Snapshot, tensors: list[Any], result: Any) -> list[Observation]:
-    """`tensors` stand for the snapshot's on this side. Each name is observed once."""
+def storages_of(tensors: Iterable[Any]) -> set[Any]:
+    parts = [part for tensor in tensors if is_ready(tensor) for _, part in components(tensor)]
+    return {StorageWeakRef(part.untyped_storage()) for part in parts if address(part)}
+
+
+def observe_call(snapshot: Snapshot, tensors: list[Any], result: Any, earlier: set[Any]) -> list[Observation]:
+    """`tensors` stand for the snapshot's on this side, and `earlier` are the storages of earlier results."""
     observer = Observer()
     observer.add_outputs(outputs_of(result))
     observer.add("type of the result", "output", _structure(result, 0))
+    out_of_reach = earlier - storages_of(tensors)
     for name, output in output_tensors(result).items():
         observer.add(f"{name}.tangent", "output", tangent_of(output))
-    named = [(name, tensor) for name, tensor in zip(snapshot.names, tensors) if _is_ready(tensor)]
+        observer.add(f"{name} reuses an earlier result", "output", bool(storages_of([output]) & out_of_reach))
+    named = [(name, tensor) for name, tensor in zip(snapshot.names, tensors) if is_ready(tensor)]
     for name, tensor in named:
         observer.add(name, "input", tensor)
     # The copy of a tensor with a history does not pass gradients on to the original's leaves.
@@ -50,10 +58,6 @@ def observe_call(snapshot: Snapshot, tensors: list[Any], result: Any) -> list[Ob
     return _uniquely_named(observer.observations)
 
 
-def _is_ready(tensor: Any) -> bool:
-    return not isinstance(tensor, torch.nn.parameter.UninitializedTensorMixin)
-
-
 def _state(snapshot: Snapshot) -> Iterator[tuple[str, Any]]:
     """The tensors and scalars that the places hold now."""
     for place in snapshot.places:
@@ -66,7 +70,7 @@ def _state(snapshot: Snapshot) -> Iterator[tuple[str, Any]]:
             is_new = key not in place.contents
             if isinstance(key, (str, int)) and not (is_new and str(key).startswith("_")):
                 name = child_name(place.name, key)
-                if isinstance(value, _SCALARS) or (isinstance(value, torch.Tensor) and _is_ready(value)):
+                if isinstance(value, _SCALARS) or (isinstance(value, torch.Tensor) and is_ready(value)):
                     yield name, value
                 elif is_array(value) or (isinstance(value, (list, tuple, dict)) and is_new):
                     yield name, _plain(value, 0)

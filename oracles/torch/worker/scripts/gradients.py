@@ -13,6 +13,7 @@ import torch
 
 from ..observe import Observation, Observer, has_memory
 from ..schema_oracle import graph_nodes
+from .copies import is_ready, is_transformed
 from .effects import output_tensors
 from .intercept import Backward
 from .snapshot import Rehearsal, Snapshot
@@ -24,7 +25,7 @@ Gradients = Dict[Any, Any]
 def edge_of(tensor: Any) -> Edge | None:
     if not isinstance(tensor, torch.Tensor):  # already a GradientEdge
         return tensor.node, tensor.output_nr
-    if not tensor.requires_grad or tensor.is_inference():
+    if not is_ready(tensor) or is_transformed(tensor) or not tensor.requires_grad or tensor.is_inference():
         return None
     if tensor.grad_fn is not None:
         return tensor.grad_fn, tensor.output_nr
@@ -50,24 +51,32 @@ class Region:
         self._exits = {edge: i for edge, i in edges if edge is not None}
         self._entries: dict[Edge, tuple[str, Any]] = {}  # the name and the shape of a result
         self._nodes: set[Any] = set()
+        self._outputs: list[Any] = []
         self._versions: list[int] = []
+        self._hooks_before = [_hooks(tensor) for tensor in snapshot.tensors]
+        self._hooks_added: list[list[Any]] = []
+        self._hooked: list[tuple[Any, int]] = []  # each result, and how many hooks the call left on it
 
     def close(self, result: Any) -> bool:
         """Whether a gradient can pass through the call."""
         if not self._exits:
             return False
+        self._outputs = list(output_tensors(result).values())
         for name, tensor in _results(self.snapshot, self.snapshot.tensors, result).items():
             edge = edge_of(tensor) if tensor.grad_fn is not None else None
             if edge is not None and edge not in self._exits:
                 self._entries.setdefault(edge, (name, tensor.shape))
+                self._hooked.append((tensor, len(_hooks(tensor))))
         reached = graph_nodes([node for node, _ in self._entries], lambda *edge: edge in self._exits)
         self._nodes = {node for node in reached if not hasattr(node, "variable")}
-        self._versions = [_version(tensor) for tensor in self.snapshot.tensors]
+        self._versions = self._current_versions()
+        pairs = zip(self.snapshot.tensors, self._hooks_before)
+        self._hooks_added = [_hooks(tensor)[len(before) :] for tensor, before in pairs]
         return bool(self._nodes)
 
     def passage(self, backward: Backward, graph: set[Any]) -> Passage | None:
         """None if the pass does not come through, or enters where the eager call has no counterpart."""
-        if self._nodes.isdisjoint(graph):
+        if self._nodes.isdisjoint(graph) or any(len(_hooks(t)) != count for t, count in self._hooked):
             return None
         outside = [edge for node in graph - self._nodes for edge in node.next_functions]
         entering = [
@@ -80,6 +89,19 @@ class Region:
             wanted = set(map(edge_of, backward.inputs))
             exits = {edge: i for edge, i in exits.items() if _leads_to(edge, wanted)}
         return Passage(self, self._nodes & graph, self._entries, exits)
+
+    def written_since(self) -> bool:
+        """Whether anything that the call reached or returned has been written after it."""
+        return self._current_versions() != self._versions
+
+    def _current_versions(self) -> list[int]:
+        return [_version(t) for t in (*self.snapshot.tensors, *self._outputs)]
+
+    def add_hooks(self, rehearsal: Rehearsal) -> None:
+        """Gives the copies the hooks that the compiled call put on the originals."""
+        for copy, hooks in zip(rehearsal.tensors, self._hooks_added):
+            for hook in hooks:
+                copy.register_hook(hook)
 
     def catch_up(self, rehearsal: Rehearsal) -> None:
         """Repeats on the copies what the script has written since the call."""
@@ -139,6 +161,7 @@ class Passage:
     def actual(self, rehearsal: Rehearsal) -> list[Observation]:
         """What left the region, carried on to the leaves of the copies. A gradient may rightly go either to
         a view or to its base, and only there do the two ways meet."""
+        self.region.add_hooks(rehearsal)
         roots = [rehearsal.tensors[self._exits[edge]] for edge in self._outgoing]
         return self._differentiate(rehearsal, roots, list(self._outgoing.values()))
 
@@ -179,8 +202,12 @@ def _accumulate(totals: Gradients, edge: Any, grad: Any) -> None:
         totals[edge] = totals[edge] + grad if edge in totals else grad.detach().clone()
 
 
+def _hooks(tensor: Any) -> list[Any]:
+    return list((tensor._backward_hooks or {}).values()) if is_ready(tensor) else []
+
+
 def _version(tensor: Any) -> int:
-    return 0 if tensor.is_inference() else int(tensor._version)
+    return 0 if not is_ready(tensor) or tensor.is_inference() else int(tensor._version)
 
 
 def _leads_to(edge: Edge, wanted: set[Edge | None]) -> bool:

@@ -107,7 +107,7 @@ def _items(value: Any) -> Holder | None:
 
         def refill(contents: Contents) -> None:
             base.clear(value)
-            (base.update if base is set else base.extend)(value, contents.values())
+            getattr(base, "update" if base is set else "extend")(value, contents.values())
 
         return Holder(lambda: dict(enumerate(value)), refill)
     if isinstance(value, torch.Generator):

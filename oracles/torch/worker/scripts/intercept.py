@@ -15,12 +15,13 @@ import os
 import sys
 import traceback
 import types
-from typing import Any, Callable, Iterator, NamedTuple, Protocol
+from typing import Any, Callable, Iterator, NamedTuple, Protocol, cast
 
 import torch
 from torch._dynamo import eval_frame
 
 from ..channel import BadRequest
+from .environment import apply_early_variables
 from .snapshot import Invocation, is_users
 
 _TORCH = os.path.dirname(torch.__file__) + os.sep
@@ -81,8 +82,8 @@ class Interceptor:
         values += [getattr(v, "_init_fn", None) for v in values if type(v).__name__ == "CustomOpDef"]
         return [value for value in values if inspect.isfunction(value) and is_users(value.__code__)]
 
-    def run(self, listener: Listener) -> None:
-        """Throws BadRequest if no compiled function was called."""
+    def run(self, listener: Listener) -> Exception | None:
+        """Returns the exception that ended the script. Raises BadRequest if nothing compiled was called."""
         code = self._load()
         self._patch_compile(listener)
         self._patch_backward(listener)
@@ -94,19 +95,23 @@ class Interceptor:
         try:
             exec(code, vars(self.module))
         except BaseException as error:
-            succeeded = isinstance(error, SystemExit) and not error.code
-            if self.calls == 0 and not succeeded:
-                raise BadRequest(
-                    f"{self._place(error)}: the script fails before it compiles anything: "
-                    f"{traceback.format_exception_only(type(error), error)[-1].strip()}"
-                ) from None
+            if self.calls > 0:
+                return error if isinstance(error, Exception) else None
+            if not isinstance(error, SystemExit) or error.code:
+                message = f"the script fails before it compiles anything: {_summary(error)}"
+                raise BadRequest(f"{self._place(error)}: {message}") from None
         if self.calls == 0:
             raise BadRequest(f"{self.path}: the script compiles nothing: it calls no result of torch.compile")
+        return None
+
+    def describe_ending(self, error: Exception) -> str:
+        return f"the script stopped at {self._place(error)} with {_summary(error)}"
 
     def _load(self) -> types.CodeType:
         try:
             with open(self.path, "rb") as file:
                 tree = ast.parse(file.read(), self.path)
+            apply_early_variables(tree)
             tree = ast.fix_missing_locations(_SoftAsserts().visit(tree))
             return compile(tree, self.path, "exec", dont_inherit=True)
         except OSError as error:
@@ -154,7 +159,7 @@ class Interceptor:
 
         # Dynamo looks through the attributes that were copied, as long as they seem to be the wrapper's own.
         vars(intercepted)["_torchdynamo_wrapper_id"] = id(intercepted)
-        eval_frame.skip_code(intercepted.__code__)
+        eval_frame.skip_code(cast(types.FunctionType, intercepted).__code__)
         return intercepted
 
     def _patch_backward(self, listener: Listener) -> None:
@@ -165,12 +170,14 @@ class Interceptor:
             if self.phase is not Phase.SCRIPT:
                 return engine.run_backward(*args, **kwargs)
             roots, cotangents, _, _, inputs = args[:5]
+            self.calls += compiles_autograd()
             run = functools.partial(engine.run_backward, *args, **kwargs)
             with self.entering(Phase.COMPILED):
                 return listener.backward(Backward(list(roots), list(cotangents), list(inputs) or None, run))
 
         eval_frame.skip_code(run_backward.__code__)
-        torch.autograd.Variable._execution_engine = _Engine(engine, run_backward)
+        torch.autograd.Variable._execution_engine = _Engine()
+        torch.autograd.Variable._execution_engine.run_backward = run_backward
 
     def _patch_endings(self) -> None:
         """Once something is compiled the verdict is ours, so the script's own checks do not end it."""
@@ -197,11 +204,8 @@ class Interceptor:
         return self.calls > 0
 
 
-class _Engine:
-    def __init__(self, real: Any, run_backward: Callable[..., Any]) -> None:
-        self.run_backward = run_backward
-        self.queue_callback = real.queue_callback
-        self.is_checkpoint_valid = real.is_checkpoint_valid
+class _Engine(torch._C._ImperativeEngine):  # type: ignore[misc]
+    """Takes attributes, unlike its base class."""
 
 
 class _SoftAsserts(ast.NodeTransformer):
@@ -214,6 +218,15 @@ class _SoftAsserts(ast.NodeTransformer):
 
     def visit_FunctionDef(self, node: ast.FunctionDef) -> ast.AST:
         return node
+
+
+def _summary(error: BaseException) -> str:
+    return "".join(traceback.format_exception_only(type(error), error)).strip().splitlines()[0]
+
+
+def compiles_autograd() -> bool:
+    module = sys.modules.get("torch._dynamo.compiled_autograd")
+    return bool(getattr(module, "compiled_autograd_enabled", False))
 
 
 def _called_by_user() -> bool:

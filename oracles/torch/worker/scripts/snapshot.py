@@ -21,7 +21,7 @@ from typing import Any, Callable, Iterator, NamedTuple
 import torch
 
 from . import holders
-from .copies import Copier
+from .copies import Copier, is_ready
 from .holders import Contents, Holder
 
 _LIBRARIES = (
@@ -135,8 +135,9 @@ class Snapshot:
         if isinstance(value, torch.Tensor):
             self.tensors.append(value)
             self.names += [name] * observed
-            is_lazy = isinstance(value, torch.nn.parameter.UninitializedTensorMixin)
-            return [], [] if is_lazy else [(f"{name}.base", value._base), (name, value._backward_hooks)]
+            return [], [(f"{name}.base", value._base), (name, value._backward_hooks)] if is_ready(
+                value
+            ) else []
         if isinstance(value, types.FunctionType):
             return self._inspect_function(value, observed)
         if isinstance(value, types.MethodType):

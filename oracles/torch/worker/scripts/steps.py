@@ -4,11 +4,12 @@ ask for a reference run, so those are made in advance, for the steps whose two s
 from __future__ import annotations
 
 import contextlib
+import itertools
 import random
 import sys
 import time
 from collections import Counter
-from typing import Any, Callable, ContextManager, List, NamedTuple
+from typing import Any, Callable, ContextManager, Iterable, Iterator, List, NamedTuple, Sequence
 
 import torch
 
@@ -33,6 +34,12 @@ Perform = Callable[[Rehearsal, ContextManager[Any]], List[Observation]]
 class Side(NamedTuple):
     observations: list[Observation]
     failure: Json | None = None
+
+
+class Reference(NamedTuple):
+    run: str | int  # "baseline", or a sample's number
+    side: Side
+    hazards: Sequence[str] = ()
 
 
 def rehearse(snapshot: Snapshot, perform: Perform, mode: ReferenceMode | None = None) -> Side:
@@ -75,43 +82,43 @@ class StepWriter:
     def exhausted(self) -> bool:
         return self._seconds > 2 * _SECONDS or self._bytes > 2 * _BYTES
 
-    def write(
-        self, snapshot: Snapshot, perform: Perform, eager: Side, compiled: Side, same_random: bool
-    ) -> None:
+    def write(self, eager: Side, compiled: Side, references: Iterable[Reference]) -> None:
+        """Takes only as many of the references as the judge may ask for."""
         suspects = differing(eager, compiled)
         keep = suspects | _telling(eager) | _telling(compiled)
-        self._send("eager", eager, keep)
-        self._send("compiled", compiled, keep)
-        if (eager.failure is None) != (compiled.failure is None):
-            if (compiled.failure or {}).get("kind", "raised") == "raised":
-                self._write_references(snapshot, perform, eager, keep, _SAMPLES_FOR_ERRORS, same_random)
-        elif suspects and eager.failure is None:
-            self._write_references(snapshot, perform, eager, keep, _SAMPLES, same_random)
+        self._send(Reference("eager", eager), keep)
+        self._send(Reference("compiled", compiled), keep)
+        failed = [side.failure["kind"] for side in (eager, compiled) if side.failure is not None]
+        wanted = _SAMPLES_FOR_ERRORS if failed == ["raised"] else _SAMPLES if suspects and not failed else 0
+        for reference in itertools.islice(references, wanted and 1 + wanted):
+            self._bytes += self._send(reference, keep)
         self._steps += 1
 
-    def _write_references(
-        self, snapshot: Snapshot, perform: Perform, eager: Side, keep: set[str], count: int, same_random: bool
-    ) -> None:
+    def references(self, snapshot: Snapshot, perform: Perform, eager: Side) -> Iterator[Reference]:
+        """The baseline and then the samples, each made when it is asked for."""
         start = time.process_time() - self._seconds
         baseline = rehearse(snapshot, perform, ReferenceMode())
         # Higher-order ops, among others, do not run under a dispatch mode.
         takes_modes = (baseline.failure is None) == (eager.failure is None)
         if takes_modes:
-            self._send("baseline", baseline, keep)
-        for index in range(count):
+            yield Reference("baseline", baseline)
+        # With this setting, PyTorch promises eager's stream of random numbers.
+        same_random = getattr(sys.modules.get("torch._inductor.config"), "fallback_random", False)
+        for index in range(_SAMPLES):
             self._seconds = time.process_time() - start
             if index >= _FEWEST_SAMPLES and (self._seconds > _SECONDS or self._bytes > _BYTES):
-                break
+                return
             mode = SampleMode(index, same_random) if takes_modes else None
             sample = rehearse(snapshot, _varied(perform, index, takes_modes, same_random), mode)
-            self._send(index, sample, keep, mode.hazards() if mode else [])
+            yield Reference(index, sample, mode.hazards() if mode else ())
 
-    def _send(self, run: str | int, side: Side, keep: set[str], hazards: list[str] | None = None) -> None:
+    def _send(self, reference: Reference, keep: set[str]) -> int:
+        run, side, hazards = reference
         head, blob = encode([found for found in side.observations if found.record["name"] in keep])
         if side.failure is not None:
             head = {"failure": side.failure}
-        self._bytes += len(blob) if run not in ("eager", "compiled") else 0
-        self._channel.send({**head, "step": self._steps, "run": run, "hazards": hazards or []}, blob)
+        self._channel.send({**head, "step": self._steps, "run": run, "hazards": list(hazards)}, blob)
+        return len(blob)
 
 
 def _telling(side: Side) -> set[str]:
