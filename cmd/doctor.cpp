@@ -49,7 +49,8 @@ std::string describe_corpus(const std::string& directory) {
 std::vector<Probe> probe_all(const Arguments& arguments) {
   const TargetOptions options = target_options(arguments);
   const bool wants_torch = !options.python.empty();
-  const std::vector<std::string> names = backends::names();
+  std::vector<std::string> names = backends::names();
+  names.emplace_back("cuda");
   std::vector<Probe> probes = {{"diverge", true, true, DIVERGE_VERSION}};
   for (const std::string& backend : names) {
     const bool wanted = backend == names.front() || backend == options.backend || backend == options.device;

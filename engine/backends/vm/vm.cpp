@@ -10,8 +10,8 @@
 namespace diverge::backends::vm {
 namespace {
 
-using compile::Bytes;
 using compile::Combiner;
+using compile::Region;
 using compile::ScalarOp;
 using compile::loops::Kernel;
 using compile::loops::kNone;
@@ -19,11 +19,11 @@ using compile::loops::Operation;
 using compile::loops::OperationId;
 
 template <class T>
-std::byte* element(Bytes memory, Lane address) {
-  if (static_cast<uint64_t>(address) >= memory.size() / sizeof(T)) {
+std::byte* element(const Region& memory, Lane address) {
+  if (static_cast<uint64_t>(address) >= memory.size / sizeof(T)) {
     throw InternalError("vm: a kernel went outside its buffer");
   }
-  return memory.data() + address * sizeof(T);
+  return memory.data + address * sizeof(T);
 }
 
 // Calls `visit` with an integer that is as wide as `dtype`, and is extended to a lane in the same way.
@@ -38,7 +38,7 @@ void with_bits_of(DType dtype, Visit visit) {
 }
 
 // With `skips`, a negative address reads as zero. `addresses` may be `result` itself.
-void load(Bytes memory, DType dtype, const Lane* addresses, Lanes result, bool skips = false) {
+void load(const Region& memory, DType dtype, const Lane* addresses, Lanes result, bool skips = false) {
   with_bits_of(dtype, [&]<class T>(T /*tag*/) {
     for (size_t i = 0; i < result.size(); ++i) {
       T bits = 0;
@@ -50,7 +50,7 @@ void load(Bytes memory, DType dtype, const Lane* addresses, Lanes result, bool s
   for (Lane& lane : result) lane = to_lane(lane != 0);
 }
 
-void store(Bytes memory, DType dtype, const Lane* addresses, Lanes values) {
+void store(const Region& memory, DType dtype, const Lane* addresses, Lanes values) {
   with_bits_of(dtype, [&]<class T>(T /*tag*/) {
     for (size_t i = 0; i < values.size(); ++i) {
       const auto bits = static_cast<T>(values[i]);
@@ -72,7 +72,7 @@ ScalarOp scalar_op(Combiner combiner) {
 class Launch {
  public:
   // `inner_points` is the number of values that go into each result of a reduction or a scan.
-  Launch(const Kernel& kernel, std::span<const Bytes> arguments, Tile tile, int64_t inner_points)
+  Launch(const Kernel& kernel, std::span<const Region> arguments, Tile tile, int64_t inner_points)
       : kernel_(kernel),
         arguments_(arguments),
         tile_(std::move(tile)),
@@ -154,7 +154,7 @@ class Launch {
   }
 
   const Kernel& kernel_;
-  std::span<const Bytes> arguments_;
+  std::span<const Region> arguments_;
   Tile tile_;
   int64_t inner_points_;
   int64_t accumulated_ = 0;
@@ -166,7 +166,7 @@ class Interpreter final : public compile::KernelSet {
  public:
   explicit Interpreter(std::vector<Kernel> kernels) : kernels_(std::move(kernels)) {}
 
-  void launch(int number, std::span<const Bytes> arguments, const symbolic::Bindings& bindings) override {
+  void launch(int number, std::span<const Region> arguments, const symbolic::Bindings& bindings) override {
     const Kernel& kernel = kernels_[number];
     std::vector<int64_t> extents = evaluate(kernel.extents, bindings);
     int64_t inner_points = 1;

@@ -11,8 +11,8 @@ namespace {
 // One run of a plan.
 class Run {
  public:
-  Run(const Plan& plan, symbolic::Bindings& bindings)
-      : plan_(plan), bindings_(bindings), blocks_(plan.buffers.size()) {}
+  Run(const Plan& plan, Backend& backend, symbolic::Bindings& bindings)
+      : plan_(plan), backend_(backend), bindings_(bindings), regions_(plan.buffers.size()) {}
 
   // Planned sizes are simplified by assertions, so a tensor from outside is compared with them only once the
   // assertions that follow its arrival have passed: see `admit`.
@@ -27,18 +27,21 @@ class Run {
     for (int loop = 0; loop < kernel.outer_loops; ++loop) {
       if (evaluate(kernel.extents[loop], bindings_) == 0) return;
     }
-    std::vector<Bytes> arguments;
+    std::vector<Region> arguments;
     arguments.reserve(buffers.size());
-    for (const BufferId buffer : buffers) {
-      const Block& found = block(buffer);
-      arguments.push_back(Bytes(found.storage->bytes.get(), found.storage->size).subspan(found.start));
-    }
+    for (const BufferId buffer : buffers) arguments.push_back(region(buffer));
     kernels.launch(number, arguments, bindings_);
   }
 
   void call(const LibraryCall& step, const LibraryRunner& library) {
+    std::vector<PlacedTensor> placed_operands;
+    for (const BufferId buffer : step.operands) placed_operands.push_back(placed(buffer));
+    if (std::optional<Region> result = backend_.try_call(*step.library.call, placed_operands)) {
+      regions_[plan_.storage(step.results.front())] = std::move(*result);
+      return;
+    }
     std::vector<Tensor> operands;
-    for (const BufferId buffer : step.operands) operands.push_back(tensor(buffer));
+    for (const PlacedTensor& operand : placed_operands) operands.push_back(backend_.download(operand));
     const std::vector<Tensor> results = library(step.library, operands);
     if (results.size() != step.results.size()) {
       throw InternalError("run: a library call gave {} results instead of {}", results.size(),
@@ -68,38 +71,33 @@ class Run {
     throw InvalidProgram(assertion.message);
   }
 
-  Tensor tensor(BufferId id) {
-    const Buffer& buffer = plan_.buffers[id];
-    const Block& found = block(id);
-    Tensor result{.storage = found.storage,
-                  .dtype = buffer.type.dtype,
-                  .sizes = evaluate(buffer.type.sizes, bindings_),
-                  .offset = found.start / element_size(buffer.type.dtype)};
-    result.strides =
-        result.numel() == 0 ? contiguous_strides(result.sizes) : evaluate(buffer.strides, bindings_);
-    check_fits(result);
-    return result;
-  }
+  Tensor tensor(BufferId id) { return backend_.download(placed(id)); }
 
  private:
-  struct Block {
-    std::shared_ptr<Storage> storage;
-    int64_t start = 0;  // in bytes
-  };
-
-  const Block& block(BufferId id) {
+  const Region& region(BufferId id) {
     const Buffer& buffer = plan_.buffers[id];
-    Block& found = blocks_[buffer.storage];
-    if (!found.storage)
-      found.storage = allocate(buffer.type.dtype, evaluate(buffer.type.sizes, bindings_)).storage;
+    Region& found = regions_[buffer.storage];
+    if (!found.owner) {
+      const int64_t count = count_elements(evaluate(buffer.type.sizes, bindings_));
+      found = backend_.allocate(count * element_size(buffer.type.dtype));
+    }
     return found;
   }
 
-  static void check_fits(const Tensor& tensor) {
-    if (tensor.numel() == 0) return;
-    int64_t last = tensor.offset;
-    for (int dim = 0; dim < tensor.rank(); ++dim) last += (tensor.sizes[dim] - 1) * tensor.strides[dim];
-    if ((last + 1) * element_size(tensor.dtype) > tensor.storage->size) {
+  PlacedTensor placed(BufferId id) {
+    const Buffer& buffer = plan_.buffers[id];
+    PlacedTensor result{region(id), buffer.type.dtype, evaluate(buffer.type.sizes, bindings_)};
+    const bool is_empty = count_elements(result.sizes) == 0;
+    result.strides = is_empty ? contiguous_strides(result.sizes) : evaluate(buffer.strides, bindings_);
+    if (!is_empty) check_fits(result);
+    return result;
+  }
+
+  static void check_fits(const PlacedTensor& tensor) {
+    int64_t last = 0;
+    for (size_t dim = 0; dim < tensor.sizes.size(); ++dim)
+      last += (tensor.sizes[dim] - 1) * tensor.strides[dim];
+    if ((last + 1) * element_size(tensor.dtype) > tensor.region.size) {
       throw InternalError("run: a buffer does not fit in its storage");
     }
   }
@@ -113,20 +111,20 @@ class Run {
     if (tensor.numel() == 0) return;
     const Sizes strides = evaluate(buffer.strides, bindings_);
     if (!tensor.is_contiguous() && strides == contiguous_strides(sizes)) tensor = snapshot(tensor);
-    tensor.strides = strides;
-    check_fits(tensor);
-    blocks_[buffer.storage] = {tensor.storage, tensor.offset * element_size(tensor.dtype)};
+    regions_[buffer.storage] = backend_.upload(tensor);
+    check_fits({regions_[buffer.storage], tensor.dtype, sizes, strides});
   }
 
   const Plan& plan_;
+  Backend& backend_;
   symbolic::Bindings& bindings_;
-  std::vector<Block> blocks_;  // by storage; allocated on first use, when the sizes are known
+  std::vector<Region> regions_;  // by storage; allocated on first use, when the sizes are known
   std::vector<std::pair<BufferId, Tensor>> arrivals_;
 };
 
 }  // namespace
 
-Executable::Executable(Plan plan, Backend& backend) : plan_(std::move(plan)) {
+Executable::Executable(Plan plan, Backend& backend) : plan_(std::move(plan)), backend_(&backend) {
   std::vector<Kernel> kernels;
   for (const Step& step : plan_.steps) {
     if (const auto* kernel = std::get_if<Kernel>(&step)) {
@@ -143,7 +141,7 @@ std::vector<Tensor> Executable::run(const std::vector<Tensor>& inputs, symbolic:
   if (inputs.size() != plan_.inputs.size()) {
     throw InternalError("run: expected {} inputs but got {}", plan_.inputs.size(), inputs.size());
   }
-  Run run(plan_, bindings);
+  Run run(plan_, *backend_, bindings);
   for (size_t i = 0; i < inputs.size(); ++i) run.receive(plan_.inputs[i], inputs[i]);
   int launched = 0;
   for (const Step& step : plan_.steps) {

@@ -23,6 +23,7 @@ class Executable {
 
  private:
   Plan plan_;
+  Backend* backend_;
   std::vector<std::vector<BufferId>> arguments_;  // of each kernel
   std::unique_ptr<KernelSet> kernels_;
 };

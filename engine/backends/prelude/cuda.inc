@@ -1,0 +1,4 @@
+// CUDA's dialect.
+#define FUNCTION __device__ inline
+#define MATH(name) ::name
+
