@@ -49,12 +49,13 @@ Term one_hot(C c) {
 }
 
 Terms nonzero(C c) {
-  return library(c.machine, "nonzero", c.args,
-                 {{DType::Int64, {unbacked_size(c.machine, numel(c[0])), c[0].rank()}}});
+  const Expr count = unbacked_size(c.machine, numel(c[0]));
+  return library(c.machine, "nonzero", c.args, {{DType::Int64, {count, c[0].rank()}}}, {count});
 }
 
 Terms unique(C c) {
-  return library(c.machine, "unique", c.args, {{c[0].dtype(), {unbacked_size(c.machine, numel(c[0]))}}});
+  const Expr count = unbacked_size(c.machine, numel(c[0]));
+  return library(c.machine, "unique", c.args, {{c[0].dtype(), {count}}}, {count});
 }
 
 Term masked_select(C c) {
@@ -82,7 +83,7 @@ Term repeat_interleave(C c) {
   const Args call{iota(c.machine, index_symbol(0), {sizes[dim]}), repeats};
   const Expr total = env(c.machine).new_unbacked({.low = 0});
   return select_slices(source, dim,
-                       library(c.machine, "repeat_interleave", call, {{DType::Int64, {total}}})[0]);
+                       library(c.machine, "repeat_interleave", call, {{DType::Int64, {total}}}, {total})[0]);
 }
 
 }  // namespace

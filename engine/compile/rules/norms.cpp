@@ -75,11 +75,13 @@ Term batch_norm(C c) {
   require(c, c[0].rank() >= 2, "the input must have at least two dimensions");
   const auto place = [&](int position) { return per_channel(c, position); };
   if (!c.args[5].boolean()) {
-    if (c[1].is_none() || c[2].is_none()) {
-      require(c, eq(numel(c[0]), 0), "evaluation needs the running statistics");
-      return affine(c, c[0], 3, place);
-    }
-    return affine(c, (c[0] - place(1)) * (place(2) + c[6]).op("rsqrt"), 3, place);
+    const bool has_statistics = !c[1].is_none() && !c[2].is_none();
+    require(c, Cond(has_statistics) || eq(numel(c[0]), 0), "evaluation needs the running statistics");
+    const auto statistic = [&](int position) {
+      return c[position].is_none() ? c.term(1.0) : place(position);
+    };
+    return affine(c, (c[0] - statistic(1)) / as_tensor(statistic(2) + c[6], DType::Float64).op("sqrt"), 3,
+                  place);
   }
   if (!c[1].is_none() || !c[2].is_none()) throw Unsupported("batch_norm: training with running statistics");
   Exprs others = sizes_of(c[0]);

@@ -54,16 +54,6 @@ Exprs common_sizes(Machine& machine, const Terms& operands) {
   return sizes;
 }
 
-// Whether an earlier instruction gives the symbol its value.
-bool is_bound(const std::vector<Instruction>& instructions, Symbol symbol) {
-  return std::any_of(instructions.begin(), instructions.end(), [&](const Instruction& instruction) {
-    if (const auto* item = instruction.as<prim::Item>()) return item->symbol == symbol;
-    if (const auto* composite = instruction.as<prim::Composite>()) return is_bound(composite->body, symbol);
-    const auto* call = instruction.as<prim::Library>();
-    return call != nullptr && std::count(call->binds.begin(), call->binds.end(), symbol) > 0;
-  });
-}
-
 symbolic::Range range_of(DType dtype) {
   if (dtype == DType::Int64) return {};
   if (dtype == DType::Bool) return {0, 1};
@@ -228,20 +218,13 @@ Terms call_library(Builder& builder, Node call, const ValueIds& written, std::ve
   return terms;
 }
 
-Terms library(Machine& machine, std::string_view op, Args args, const std::vector<TensorType>& results) {
-  Builder& builder = builder_of(machine);
-  std::vector<Symbol> binds;
-  for (const TensorType& type : results) {
-    for (const Expr& size : type.sizes) {
-      const std::optional<Symbol> symbol = size.as_symbol();
-      if (!symbol || symbol->kind != symbolic::SymbolKind::Unbacked) continue;
-      if (std::count(binds.begin(), binds.end(), *symbol) > 0) continue;
-      if (!is_bound(builder.graph().instructions, *symbol)) binds.push_back(*symbol);
-    }
-  }
+Terms library(Machine& machine, std::string_view op, Args args, const std::vector<TensorType>& results,
+              const Exprs& binds) {
+  std::vector<Symbol> symbols;
+  for (const Expr& size : binds) symbols.push_back(size.as_symbol().value());
   const Op& row = op_named(op);
-  return call_library(builder, {.op = &row, .args = with_defaults(row, std::move(args))}, {}, results,
-                      std::move(binds));
+  return call_library(builder_of(machine), {.op = &row, .args = with_defaults(row, std::move(args))}, {},
+                      results, std::move(symbols));
 }
 
 }  // namespace diverge::compile

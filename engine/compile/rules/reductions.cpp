@@ -36,6 +36,10 @@ class Reduction {
     return count;
   }
   Term mean(const Term& tensor) const {
+    if (is_complex(tensor.dtype())) {
+      return map(ScalarOp::Complex,
+                 {mean(map(ScalarOp::Real, {tensor})), mean(map(ScalarOp::Imag, {tensor}))});
+    }
     return map(ScalarOp::Div, {(*this)(Combiner::Sum, tensor), to_term(c_.machine, count())});
   }
 
@@ -65,8 +69,8 @@ Term truth(C c, Combiner combiner) {
 }
 
 Term nansum(C c) {
-  const Term numbers = is_float(c[0].dtype()) ? select(is_nan(c[0]), 0, c[0]) : c[0];
-  return Reduction(c)(Combiner::Sum, as_tensor(numbers, c.types.compute));
+  const Term x = operand(c, 0);
+  return Reduction(c)(Combiner::Sum, is_float(x.dtype()) ? select(is_nan(x), 0, x) : x);
 }
 
 // In float64, where neither the squares nor the differences from the mean lose what the result needs.

@@ -120,8 +120,9 @@ Term gather(const Term& source, const Terms& indices);
 Term scatter(Combiner combiner, const Term& base, const Term& source, const Terms& indices);
 
 // Calls the eager kernel of a catalog op at run time, with defaults for the arguments left out. The call is
-// dropped if nothing uses it, so the rule validates the arguments. A size of a result may be a symbol fresh
-// from env().new_unbacked(range), which the call then binds.
-Terms library(Machine& machine, std::string_view op, Args args, const std::vector<TensorType>& results);
+// dropped if nothing uses it, so the rule validates the arguments. `binds` are sizes of the results that are
+// fresh from env().new_unbacked(range), and that the call gives their values.
+Terms library(Machine& machine, std::string_view op, Args args, const std::vector<TensorType>& results,
+              const Exprs& binds = {});
 
 }  // namespace diverge::compile

@@ -138,7 +138,7 @@ Term diagonal_scatter(C c) {
   return write_to_view(c, view, index);
 }
 
-// Takes the first operand to be contiguous from the start of its storage.
+// The tracer passes the whole storage as the first operand.
 Term as_strided_scatter(C c) {
   const Exprs sizes = c.integers(2);
   const Exprs strides = c.integers(3);
@@ -149,6 +149,8 @@ Term as_strided_scatter(C c) {
   Expr last = place;
   for (int dim = 0; dim < c[1].rank(); ++dim) {
     require(c, ge(strides[dim], 0), "a stride is negative");
+    require(c, ne(strides[dim], 0) || le(sizes[dim], 1) || eq(product(sizes), 0),
+            "several elements of the view refer to a single memory location");
     place = place + strides[dim] * index_symbol(dim);
     last = last + strides[dim] * (sizes[dim] - 1);
   }

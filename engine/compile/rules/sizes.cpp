@@ -1,17 +1,27 @@
 // The part of rule.h that deals in sizes: conversions, checks and broadcasting.
+#include "engine/compile/compiled_function.h"
 #include "engine/compile/rules/builder.h"
 #include "engine/core/error.h"
 
 namespace diverge::compile {
 namespace {
 
+std::string describe(const Expr& a, const Expr& b) {
+  return fmt::format("the sizes {} and {}", to_string(a), to_string(b));
+}
+
 // Makes two sizes equal, neither of which is known to be 1.
-void unify(ShapeEnv& env, const Expr& a, const Expr& b, const Cond& legal) {
-  const Cond equal = eq(a, b);
-  if (env.decide_or_false(equal)) return;
-  const std::string sizes = fmt::format("the sizes {} and {}", to_string(a), to_string(b));
-  env.check(legal || equal, sizes + " do not broadcast");
-  env.presume(equal, sizes + " were presumed equal, but one is broadcast to the other");
+void presume_equal(ShapeEnv& env, const Expr& a, const Expr& b) {
+  const std::optional<bool> equal = env.try_decide(eq(a, b));
+  if (equal.value_or(false)) return;
+  const std::string message = describe(a, b) + " were presumed equal, but one is broadcast to the other";
+  if (equal.has_value()) throw Declined(message);
+  env.presume(eq(a, b), message);
+}
+
+// Where the sizes are known to differ, this can establish that an unbacked one is 1.
+void check_broadcast(ShapeEnv& env, const Expr& a, const Expr& b, const Cond& stretches) {
+  if (!env.decide_or_false(eq(a, b))) env.check(stretches || eq(a, b), describe(a, b) + " do not broadcast");
 }
 
 }  // namespace
@@ -59,10 +69,12 @@ Exprs broadcast_sizes(Machine& machine, const Exprs& a, const Exprs& b) {
     Expr& size = sizes[a.size() - b.size() + dim];
     const Expr& other = b[dim];
     if (size == other || shapes.decide_or_false(eq(other, 1))) continue;
+    if (!shapes.decide_or_false(eq(size, 1)))
+      check_broadcast(shapes, size, other, eq(size, 1) || eq(other, 1));
     if (shapes.decide_or_false(eq(size, 1))) {
       size = other;
-    } else {
-      unify(shapes, size, other, eq(size, 1) || eq(other, 1));
+    } else if (!shapes.decide_or_false(eq(other, 1))) {
+      presume_equal(shapes, size, other);
       if (size.contains(symbolic::SymbolKind::Unbacked) || other.is_constant()) size = other;
     }
   }
@@ -79,8 +91,11 @@ Term broadcast_to(const Term& tensor, const Exprs& sizes) {
   Exprs index;
   for (size_t dim = 0; dim < own.size(); ++dim) {
     const int target = static_cast<int>(sizes.size() - own.size() + dim);
-    const bool stretched = own[dim] != sizes[target] && shapes.decide_or_false(eq(own[dim], 1));
-    if (!stretched && own[dim] != sizes[target]) unify(shapes, own[dim], sizes[target], eq(own[dim], 1));
+    const Cond is_one = eq(own[dim], 1);
+    const bool differs = own[dim] != sizes[target];
+    if (differs && !shapes.decide_or_false(is_one)) check_broadcast(shapes, own[dim], sizes[target], is_one);
+    const bool stretched = differs && shapes.decide_or_false(is_one);
+    if (differs && !stretched) presume_equal(shapes, own[dim], sizes[target]);
     index.push_back(stretched ? Expr(0) : index_symbol(target));
   }
   return reindex(tensor, std::move(index), sizes);

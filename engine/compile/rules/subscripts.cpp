@@ -70,7 +70,10 @@ Terms selected_positions(C c) {
   Terms positions;
   for (int dim = 0, whole = 0; dim < c[0].rank(); ++dim) {
     if (subscript[dim]) {
-      require(c, eq(product(broadcast), 0) || ne(source[dim], 0), "an empty dimension cannot be indexed");
+      if (!env(c.machine).known_true(ne(source[dim], 0))) {
+        require(c, broadcast_to(as_tensor(to_term(c.machine, source[dim]), DType::Bool), broadcast),
+                "an empty dimension cannot be indexed");
+      }
       const Term index = reindex(broadcast_to(*subscript[dim], broadcast), within_indices, sizes);
       positions.push_back(wrapped_index(c, index, source[dim]));
     } else {

@@ -1,0 +1,39 @@
+"""The programs in corpus/regressions/core: one for each family of failure, and two correct controls."""
+
+import pytest
+from harness import NEWEST_TORCH, ROOT
+
+CORE = ROOT / "corpus" / "regressions" / "core"
+VIOLATION = {"custom-op-undeclared-mutation": "schema-violation"}
+
+# For each release, the kind of divergence that a program gives, or None if it agrees.
+ON_PYTORCH = {
+    "2.1.0": {"zero-tensor-view-sgn": "crash"},
+    "2.8.0": {"custom-op-default-args": "compile-error", "unbacked-matmul": "compile-error"},
+    NEWEST_TORCH: {
+        "custom-op-declared-mutation": None,
+        "custom-op-default-args": None,
+        "guard-sliced-input": None,
+        "guard-subclass-view": "compile-error",
+        "unbacked-matmul": None,
+        "zero-tensor-view-sgn": None,
+        **VIOLATION,
+    },
+}
+
+
+def assert_kinds(diverge, expected, *options):
+    files = [CORE / f"{name}.dvg" for name in expected]
+    results = diverge.json("check", *files, *options, status=1)["results"]
+    assert [(result["verdict"], result["kind"] or None) for result in results] == [
+        ("diverge" if kind else "agree", kind) for kind in expected.values()
+    ]
+
+
+def test_the_engine_gets_them_right_and_names_the_schema_violation(diverge):
+    assert_kinds(diverge, {**{path.stem: None for path in CORE.glob("*.dvg")}, **VIOLATION})
+
+
+@pytest.mark.parametrize("version", ON_PYTORCH)
+def test_pytorch_fails_where_it_was_reported_to(diverge, torch_release, version):
+    assert_kinds(diverge, ON_PYTORCH[version], "--python", torch_release(version))
