@@ -22,7 +22,7 @@ using nlohmann::json;
 // Importing torch from a cold network file system, or building its headers for the first time.
 constexpr double kStartSeconds = 300;
 // PyTorch keeps something of every compilation, so a long-lived worker is replaced once it has grown by this.
-constexpr int64_t kGrowthBytes = int64_t{160} << 20;
+constexpr int64_t kGrowthBytes = int64_t{110} << 20;
 constexpr std::array kLaneNames = {"eager", "search", "fresh"};
 
 // Takes the package's folder out of the arguments, and the working directory out of the import path.
@@ -113,6 +113,7 @@ struct Runtime::State {
       throw EnvironmentError("'{}' {}; {}", interpreter, about["problem"].get<std::string>(), kAdvice);
     }
     build = {"torch", about["version"], about["id"], options.device};
+    if (!about["can_fork"].get<bool>()) start = Start::Spawn;
     cache_directory = about["cache"];
     operators = about["operators"].get<std::vector<std::string>>();
     backends = python::builtin_backends();
@@ -173,8 +174,6 @@ Reply Runtime::run(Lane lane, std::string_view handler, const json& request, Lim
   }
   return reply;
 }
-
-void Runtime::recycle(Lane lane) { state_->lanes.at(static_cast<int>(lane)) = {}; }
 
 json Runtime::describe(const Program& program) const {
   require_preloaded(program, state_->operators);

@@ -31,16 +31,14 @@ enum class Start : uint8_t { Fork, Spawn };
 
 class Runtime {
  public:
-  // Throws as make_torch_target does. A device other than the CPU makes it Start::Spawn.
+  // Throws as make_torch_target does. Workers are spawned regardless where forking is unsafe: for a
+  // device other than the CPU, or if a preloaded module has started threads.
   explicit Runtime(TargetOptions options, Start start = Start::Fork);
   ~Runtime();
 
   // `handler` is "module.function". Throws Interrupted; BadInput if the handler raises channel.BadRequest;
   // and EnvironmentError, with the traceback, if it raises anything else.
   Reply run(Lane lane, std::string_view handler, const nlohmann::json& request, Limits limits = {});
-
-  // Makes the lane's next request start in a new process.
-  void recycle(Lane lane);
 
   // What worker/program.py loads. Throws BadInput as the printer does.
   nlohmann::json describe(const Program& program) const;

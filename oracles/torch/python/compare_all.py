@@ -97,7 +97,7 @@ def compare(run: Callable[..., None], function: Any, compiled: Any, check_values
             assert got.shape == want.shape, f"step {step}, value {i}: {got.shape}, not {want.shape}"
             wrong = differs(got, want)
             for other in others:
-                # A move excuses a difference of about its own size, and a jump to NaN or infinity excuses any.
+                # A move excuses a difference of about its size; a jump to NaN or infinity excuses any.
                 move, gap = (other.to(torch.cdouble) - want).abs(), (got.to(torch.cdouble) - want).abs()
                 wrong &= ~(
                     differs(other, want, 0.1) & (~move.isfinite() | ~gap.isfinite() | (gap <= 8 * move))

@@ -32,7 +32,8 @@ _ENTRY = """
 #line 1 "kernel{number}"
 namespace kernel{number} {{ {body} }}
 extern "C" __attribute__((visibility("default"))) const char* call{number}({parameters}) {{
-  try {{ kernel{number}::kernel({arguments}); }} catch (const std::exception& e) {{ return __builtin_strdup(e.what()); }}
+  try {{ kernel{number}::kernel({arguments}); }}
+  catch (const std::exception& error) {{ return __builtin_strdup(error.what()); }}
   return nullptr;
 }}
 """

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import linecache
-from typing import Any, Callable, Dict, Iterator, List, NamedTuple
+import os
+import traceback
+from typing import Any, Callable, Iterator, NamedTuple
 
 import torch
 
@@ -13,13 +15,13 @@ from .channel import Json, Message
 Function = Callable[..., Any]
 
 # An operator can be defined only once in a process, so modules that define some are kept.
-_modules_with_ops: Dict[str, Dict[str, Any]] = {}
+_modules_with_ops: dict[str, dict[str, Any]] = {}
 
 
 class Call(NamedTuple):
-    args: List[Any]
-    leaves: List[Any]  # the tensors whose gradients a backward step observes
-    outputs: List[Any]
+    args: list[Any]
+    leaves: list[Any]  # the tensors whose gradients a backward step observes
+    outputs: list[Any]
 
 
 class Program:
@@ -43,6 +45,7 @@ class Program:
                 message = self._step(step, calls, function, restart)
             except Exception as error:
                 message = Message({"failure": failures.describe(error, compiled=restart is not None)})
+            _end_if_device_is_lost()
             yield message
 
     def _step(
@@ -78,6 +81,16 @@ def _load(source: str, library: str, defines_ops: bool) -> dict[str, Any]:
     if defines_ops:
         _modules_with_ops[library] = namespace
     return namespace
+
+
+def _end_if_device_is_lost() -> None:
+    """After a fault in a CUDA kernel every later call in this process fails, so that is a crash."""
+    if torch.cuda.is_initialized():
+        try:
+            torch.cuda.synchronize()
+        except RuntimeError:
+            traceback.print_exc()
+            os.abort()
 
 
 def _as_list(result: Any) -> list[Any]:

@@ -16,6 +16,7 @@ import runpy
 import signal
 import socket
 import sys
+import threading
 import traceback
 import warnings
 from typing import NoReturn
@@ -57,6 +58,7 @@ def start(request: Json, channel: Channel) -> None:
         {
             "version": str(torch.__version__),
             "id": places.build_id(),
+            "can_fork": threading.active_count() == 1 and not torch.cuda.is_initialized(),
             "cache": places.current.results,
             "backends": backends,
             "operators": operators,
