@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "engine/ir/catalog/checks.h"
+
 namespace diverge::eager {
 namespace {
 
@@ -52,10 +54,7 @@ void check_overlap(const Call& call, const Tensor& destination) {
 
 void check_destination(const Call& call, const Tensor& destination, const Tensor& result) {
   call.require(!destination.is_zero(), "a zero tensor is immutable");
-  if (!can_cast(result.dtype, destination.dtype)) {
-    call.reject(fmt::format("a {} result cannot be written to a {} tensor", name(result.dtype),
-                            name(destination.dtype)));
-  }
+  rows::check_written_type(call.machine(), call.op(), call.args(), result.dtype, destination.dtype);
   if (result.sizes != destination.sizes) {
     if (call.form() == Form::Out)
       throw Unsupported("{}: the engine does not resize an out= tensor", call.op().name);

@@ -13,12 +13,6 @@ bool has_pair(const Evaluator& evaluator, const Args& args) {
   return found;
 }
 
-std::span<Tensor> tensors_in(Results& results) {
-  if (Tensor* one = std::get_if<Tensor>(&results)) return {one, 1};
-  if (Tensors* several = std::get_if<Tensors>(&results)) return *several;
-  return {};
-}
-
 // Makes each tensor of `first` a pair with its counterpart. A Python scalar is the first component's.
 void join_components(const Call& call, Results& first, Results second) {
   const std::span<Tensor> firsts = tensors_in(first);
@@ -86,6 +80,7 @@ Args Evaluator::apply(const Op& op, Form form, const Args& args) {
   }
 
   if (form != Form::Functional) {
+    if (const Arg* itself = std::get_if<Arg>(&results)) results = tensor(itself->ref());
     write_result(call, form == Form::Out ? args.back() : args.front(), std::get<Tensor>(results));
     return {};
   }

@@ -14,6 +14,8 @@ Call::Call(const Evaluator& evaluator, const Op& op, const Args& args, Component
       form_(form),
       types_(infer_types(evaluator, op, args)) {}
 
+const Machine& Call::machine() const { return evaluator_; }
+
 const Tensor& Call::tensor_of(const Arg& arg) const {
   const Tensor& tensor = evaluator_.tensor(arg.ref());
   return component_ == Component::Second && tensor.twin ? *tensor.twin : tensor;
@@ -33,6 +35,25 @@ Sizes Call::dims(int position) const {
 }
 
 void Call::reject(std::string_view reason) const { throw InvalidProgram("{}: {}", op_.name, reason); }
+
+std::span<Tensor> tensors_in(Results& results) {
+  if (Tensor* one = std::get_if<Tensor>(&results)) return {one, 1};
+  if (Tensors* several = std::get_if<Tensors>(&results)) return *several;
+  return {};
+}
+
+Kernel preserving_layout(Kernel kernel) {
+  return [kernel = std::move(kernel)](const Call& call) {
+    Results results = kernel(call);
+    if (call.form() != Form::Functional || call.tensor(0).is_contiguous()) return results;
+    for (Tensor& result : tensors_in(results)) {
+      Tensor laid_out = allocate(result.dtype, result.sizes, preserved_strides(call.tensor(0)));
+      copy_elements(laid_out, result);
+      result = std::move(laid_out);
+    }
+    return results;
+  };
+}
 
 void KernelTable::add(std::string_view op, Kernel kernel) {
   Kernel& entry = by_op_[op_named(op).index];

@@ -22,7 +22,9 @@ class Call {
  public:
   Call(const Evaluator& evaluator, const Op& op, const Args& args, Component component, Form form);
 
+  const Machine& machine() const;
   const Op& op() const { return op_; }
+  const Args& args() const { return args_; }
   Form form() const { return form_; }
   // From the row's dtype rule.
   DType compute_type() const { return types_.compute; }
@@ -62,6 +64,11 @@ class Call {
 // itself.
 using Results = std::variant<Tensor, Tensors, Arg>;
 using Kernel = std::function<Results(const Call&)>;
+
+std::span<Tensor> tensors_in(Results& results);
+
+// The kernel, with its results laid out like the first operand, whose sizes they must have.
+Kernel preserving_layout(Kernel kernel);
 
 class KernelTable {
  public:

@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "engine/compile/compiled_function.h"
+#include "engine/ir/catalog/checks.h"
 
 namespace diverge::compile {
 namespace {
@@ -19,7 +20,9 @@ std::optional<Shortcut> zero_shortcut(const Tracer& tracer, const Op& op, const 
   const bool left = tracer.is_zero(args[0]);
   const bool right = tracer.is_zero(args[1]);
   if (!left && !right) return std::nullopt;
-  if (op.name == "mul" || op.name == "dot") return Shortcut{};
+  if (op.name == "mul" || op.name == "outer") return Shortcut{};
+  const bool is_dot = op.name == "dot" || op.name == "matmul";
+  if (is_dot && tracer.rank(args[0].ref()) == 1 && tracer.rank(args[1].ref()) == 1) return Shortcut{};
   if ((op.name == "add" || op.name == "sub") && left && right) return Shortcut{};
   if (op.name != "div" || !args[2].is_none()) return std::nullopt;
   using Limits = std::numeric_limits<double>;
@@ -174,10 +177,7 @@ void Tracer::overwrite(const Op& op, Form form, const Args& args) {
   const Args operands(args.begin(), args.begin() + static_cast<ptrdiff_t>(op.params.size()));
   const size_t first_instruction = graph_.instructions.size();
   const Term result(builder_, builder_.apply(op, Form::Functional, operands).at(0));
-  if (!can_cast(result.dtype(), destination.dtype())) {
-    throw InvalidProgram("{}: a {} result cannot be written to a {} tensor", op.name, name(result.dtype()),
-                         name(destination.dtype()));
-  }
+  rows::check_written_type(builder_, op, args, result.dtype(), destination.dtype());
   const Exprs sizes = sizes_of(destination);
   const Exprs computed = sizes_of(result);
   Cond fits(sizes.size() == computed.size());

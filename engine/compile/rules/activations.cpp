@@ -60,7 +60,7 @@ void add_activation_rules(RuleTable& t) {
   add_pointwise(t, "mish", [](C c) { return wide(c, 0) * map(Tanh, {soft_ramp(wide(c, 0))}); });
   add_pointwise(t, "hardswish", [](C c) { return wide(c, 0) * (relu6(wide(c, 0) + 3) / 6); });
   add_pointwise(t, "hardsigmoid", [](C c) { return relu6(wide(c, 0) + 3) / 6; });
-  add_pointwise(t, "logsigmoid", [](C c) { return -soft_ramp(-wide(c, 0)); });
+  t.add("logsigmoid", [](C c) { return rounded(c, -soft_ramp(-wide(c, 0))); });
   add_pointwise(t, "leaky_relu",
                 [](C c) { return select(c[0] > 0, wide(c, 0), wide(c, 0) * attribute(c, 1)); });
   add_pointwise(t, "elu", [](C c) {

@@ -57,10 +57,10 @@ Term negative_log_likelihood(C c, const Term& log_probabilities) {
 }  // namespace
 
 void add_loss_rules(RuleTable& t) {
-  t.add("mse_loss", [](C c) { return reduced(c, error(c).op("square")); });
-  t.add("l1_loss", [](C c) { return reduced(c, error(c).op("abs")); });
-  t.add("smooth_l1_loss", smooth_l1_loss);
-  t.add("binary_cross_entropy_with_logits", binary_cross_entropy_with_logits);
+  t.add("mse_loss", [](C c) { return reduced(c, error(c).op("square")); }, ResultLayout::Pointwise);
+  t.add("l1_loss", [](C c) { return reduced(c, error(c).op("abs")); }, ResultLayout::Pointwise);
+  t.add("smooth_l1_loss", smooth_l1_loss, ResultLayout::Pointwise);
+  t.add("binary_cross_entropy_with_logits", binary_cross_entropy_with_logits, ResultLayout::Pointwise);
   t.add("nll_loss", [](C c) { return negative_log_likelihood(c, wide(c, 0)); });
   t.add("cross_entropy",
         [](C c) { return negative_log_likelihood(c, wide(c, 0).op("log_softmax", {class_dim(c)})); });

@@ -196,7 +196,7 @@ void add_movement_rules(RuleTable& t) {
   t.add("cat", concatenate);
   t.add("stack", stack);
   t.add("pad", pad);
-  t.add("flip", flip);
+  t.add("flip", flip, ResultLayout::Preserve);
   t.add("roll", roll);
   t.add("repeat", repeat);
   t.add("tril", [](C c) { return select(above_diagonal(c, sizes_of(c[0])) <= 0, c[0], 0); });

@@ -66,6 +66,7 @@ Term group_norm(C c) {
   require(c, gt(groups, 0), "the number of groups must be positive");
   require(c, eq(mod(sizes[1], groups), 0), "the number of groups must divide the channels");
   const Expr members = floor_div(sizes[1], groups) * product(std::span(sizes).subspan(2));
+  require(c, gt(members, 0), "only the batch may be empty");
   require(c, ne(sizes[0] * members, 1), "there must be more than one value for each channel");
   const Term standard = standardize(reshape(c[0], {sizes[0], groups, members}), {2}, c[4]);
   return affine(c, reshape(standard, sizes), 2, [&](int position) { return per_channel(c, position); });
@@ -84,6 +85,7 @@ Term batch_norm(C c) {
                   place);
   }
   if (!c[1].is_none() || !c[2].is_none()) throw Unsupported("batch_norm: training with running statistics");
+  require(c, !(c[6] <= 0), "training needs a positive eps");
   Exprs others = sizes_of(c[0]);
   others[1] = 1;
   require(c, ne(product(others), 1), "there must be more than one value for each channel");
@@ -97,7 +99,7 @@ Term batch_norm(C c) {
 void add_norm_rules(RuleTable& t) {
   t.add("softmax", softmax);
   t.add("log_softmax", log_softmax);
-  t.add("normalize", normalize);
+  t.add("normalize", normalize, ResultLayout::Preserve);
   t.add("layer_norm", layer_norm);
   t.add("group_norm", group_norm);
   t.add("batch_norm", batch_norm);

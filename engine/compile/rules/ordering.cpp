@@ -60,8 +60,8 @@ void add_ordering_rules(RuleTable& t) {
   t.add("cummax", [](C c) { return running_extreme(c, Combiner::Max); });
   t.add("cummin", [](C c) { return running_extreme(c, Combiner::Min); });
   t.add("diff", diff);
-  t.add("sort", sort);
-  t.add("argsort", [](C c) { return sort(c)[1]; });
+  t.add("sort", sort, ResultLayout::Preserve);
+  t.add("argsort", [](C c) { return sort(c)[1]; }, ResultLayout::Preserve);
   t.add("topk", topk);
   t.add("bucketize", bucketize);
 }

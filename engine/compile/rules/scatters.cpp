@@ -166,11 +166,11 @@ void add_scatter_rules(RuleTable& t) {
   t.add("scatter_reduce", scatter_reduce);
   t.add("index_add", index_add);
   t.add("index_copy", index_copy);
-  t.add("index_fill", index_fill);
+  t.add("index_fill", index_fill, ResultLayout::Preserve);
   t.add("masked_scatter", masked_scatter);
-  t.add("select_scatter", select_scatter);
-  t.add("slice_scatter", slice_scatter);
-  t.add("diagonal_scatter", diagonal_scatter);
+  t.add("select_scatter", select_scatter, ResultLayout::Preserve);
+  t.add("slice_scatter", slice_scatter, ResultLayout::Preserve);
+  t.add("diagonal_scatter", diagonal_scatter, ResultLayout::Preserve);
   t.add("as_strided_scatter", as_strided_scatter);
 }
 

@@ -112,7 +112,7 @@ Term index_put(C c) {
 
 void add_subscript_rules(RuleTable& t) {
   t.add("index", [](C c) { return gather(c[0], selected_positions(c)); });
-  t.add("index_put", index_put);
+  t.add("index_put", index_put, ResultLayout::Preserve);
 }
 
 }  // namespace diverge::compile

@@ -31,7 +31,7 @@ Term lerp(C c) {
 
 void add_ternary_rules(RuleTable& t) {
   add_pointwise(t, "where", [](C c) { return select(c[0], operand(c, 1), operand(c, 2)); });
-  add_pointwise(t, "masked_fill", masked_fill);
+  t.add("masked_fill", masked_fill);
   add_pointwise(t, "clamp", clamp);
   add_pointwise(t, "clamp_min", [](C c) { return map(Max, {operand(c, 0), operand(c, 1)}); });
   add_pointwise(t, "clamp_max", [](C c) { return map(Min, {operand(c, 0), operand(c, 1)}); });

@@ -77,7 +77,7 @@ void add_activation_kernels(KernelTable& table) {
   table.add("mish", unary({[](double x) { return x * std::tanh(std::log1p(std::exp(x))); }}));
   table.add("hardswish", unary({[](double x) { return x * relu6(x + 3) / 6; }}));
   table.add("hardsigmoid", unary({[](double x) { return relu6(x + 3) / 6; }}));
-  table.add("logsigmoid", unary({log_sigmoid}));
+  table.add("logsigmoid", [](const Call& call) { return snapshot(map<double>(call, log_sigmoid)); });
   table.add("leaky_relu", leaky_relu);
   table.add("elu", elu);
   table.add("gelu", gelu);

@@ -7,9 +7,12 @@ namespace diverge::eager {
 namespace {
 
 // Applies the call's `reduction`. A mean is the sum over `total_weight`.
-Tensor reduced(const Call& call, const Sizes& sizes, std::vector<double> losses, double total_weight) {
+Tensor reduced(const Call& call, Tensor unreduced, std::vector<double> losses, double total_weight) {
   const std::string& reduction = call[call.op().find_param("reduction")].text();
-  if (reduction == "none") return make_tensor(call.result_type(), sizes, losses);
+  if (reduction == "none") {
+    store(unreduced, losses);
+    return unreduced;
+  }
   const double total = sum_of(std::span(losses));
   return scalar_tensor(reduction == "sum" ? total : total / total_weight, call.result_type());
 }
@@ -19,7 +22,8 @@ Tensor elementwise_loss(const Call& call, const std::function<double(double, dou
   const std::vector<double> targets = load_operand<double>(call, 1, call.compute_type(), sizes);
   std::vector<double> values = load_operand<double>(call, 0, call.compute_type(), sizes);
   for (size_t i = 0; i < values.size(); ++i) values[i] = loss(values[i], targets[i]);
-  return reduced(call, sizes, std::move(values), static_cast<double>(targets.size()));
+  return reduced(call, pointwise_result(call, call.result_type()), std::move(values),
+                 static_cast<double>(targets.size()));
 }
 
 Tensor mse_loss(const Call& call) {
@@ -70,7 +74,7 @@ Tensor class_loss(const Call& call) {
     losses[i] = -lane[label] * weights[label];
     total_weight += weights[label];
   }
-  return reduced(call, sizes, std::move(losses), total_weight);
+  return reduced(call, allocate(input.dtype, sizes), std::move(losses), total_weight);
 }
 
 }  // namespace

@@ -241,7 +241,7 @@ void add_movement_kernels(KernelTable& table) {
   table.add("cat", cat);
   table.add("stack", stack);
   table.add("pad", pad);
-  table.add("flip", flip);
+  table.add("flip", preserving_layout(flip));
   table.add("roll", roll);
   table.add("repeat", repeat);
   table.add("tril", triangle<false>);

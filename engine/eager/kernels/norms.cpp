@@ -86,6 +86,7 @@ Tensor group_norm(const Call& call) {
   call.require(input.rank() >= 2, "the input needs at least 2 dimensions");
   const int64_t channels = input.sizes[1];
   call.require(groups > 0 && channels % groups == 0, "the groups must divide the channels");
+  call.require(product(input.sizes, 1, input.rank()) > 0, "only the batch may be empty");
   call.require(input.numel() != groups, "a group needs more than one value");
   const int64_t area = product(input.sizes, 2, input.rank());
   std::vector<double> values = load<double>(input);
@@ -105,6 +106,7 @@ Tensor batch_norm(const Call& call) {
     call.require(per_channel != 1, "training needs more than one value for each channel");
     if (call.has(1) || call.has(2))
       throw Unsupported("batch_norm: the engine does not update running statistics");
+    call.require(!(eps <= 0), "training needs a positive eps");
     standardize(values, per_channel, eps);
   } else {
     call.require(values.empty() || (call.has(1) && call.has(2)), "evaluation needs the running statistics");
@@ -126,7 +128,7 @@ void add_norm_kernels(KernelTable& table) {
   table.add("softmax", along_dim(softmax_in_place));
   table.add("log_softmax", along_dim(log_softmax_in_place));
   table.add("glu", glu);
-  table.add("normalize", normalize);
+  table.add("normalize", preserving_layout(normalize));
   table.add("layer_norm", layer_norm);
   table.add("group_norm", group_norm);
   table.add("batch_norm", batch_norm);

@@ -137,8 +137,8 @@ void add_scan_kernels(KernelTable& table) {
   table.add("cummax", running_extreme<true>);
   table.add("cummin", running_extreme<false>);
   table.add("diff", diff);
-  table.add("sort", sort);
-  table.add("argsort", [](const Call& call) { return sort(call).back(); });
+  table.add("sort", preserving_layout(sort));
+  table.add("argsort", preserving_layout([](const Call& call) { return sort(call).back(); }));
   table.add("topk", topk);
   table.add("bucketize", bucketize);
   table.add("unique", unique);

@@ -187,12 +187,12 @@ void add_scatter_kernels(KernelTable& table) {
   table.add("scatter_reduce", scatter_reduce);
   table.add("index_add", index_add);
   table.add("index_copy", index_copy);
-  table.add("index_fill", index_fill);
-  table.add("index_put", index_put);
+  table.add("index_fill", preserving_layout(index_fill));
+  table.add("index_put", preserving_layout(index_put));
   table.add("masked_scatter", masked_scatter);
-  table.add("select_scatter", select_scatter);
-  table.add("slice_scatter", slice_scatter);
-  table.add("diagonal_scatter", diagonal_scatter);
+  table.add("select_scatter", preserving_layout(select_scatter));
+  table.add("slice_scatter", preserving_layout(slice_scatter));
+  table.add("diagonal_scatter", preserving_layout(diagonal_scatter));
   table.add("as_strided_scatter", as_strided_scatter);
 }
 

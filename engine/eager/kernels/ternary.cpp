@@ -9,9 +9,8 @@ struct Choice {
   int condition, if_true, if_false;
 };
 
-Tensor choose(const Call& call, Choice choice) {
-  const DType dtype = call.result_type();
-  Tensor result = pointwise_result(call, dtype);
+Tensor choose(const Call& call, Choice choice, Tensor result) {
+  const DType dtype = result.dtype;
   const Sizes condition = load_operand<int64_t>(call, choice.condition, DType::Bool, result.sizes);
   with_wide_type(dtype, [&]<class T>(T) {
     const std::vector<T> if_true = load_operand<T>(call, choice.if_true, dtype, result.sizes);
@@ -24,11 +23,15 @@ Tensor choose(const Call& call, Choice choice) {
   return result;
 }
 
-Tensor where(const Call& call) { return choose(call, {.condition = 0, .if_true = 1, .if_false = 2}); }
+Tensor where(const Call& call) {
+  return choose(call, {.condition = 0, .if_true = 1, .if_false = 2},
+                pointwise_result(call, call.result_type()));
+}
 
 Tensor masked_fill(const Call& call) {
   call.require(!call.is_tensor(2) || call.tensor(2).rank() == 0, "the value must be 0-d");
-  return choose(call, {.condition = 1, .if_true = 2, .if_false = 0});
+  return choose(call, {.condition = 1, .if_true = 2, .if_false = 0},
+                allocate(call.result_type(), pointwise_sizes(call)));
 }
 
 Tensor clamp(const Call& call) {

@@ -110,7 +110,7 @@ void add_arithmetic(KernelTable& table) {
   table.add("sign", unary({sign, sign}));
   table.add("sgn", unary({sign, sign, [](Complex z) { return z == 0.0 ? Complex() : z / std::abs(z); }}));
   table.add("square", unary({square, square, square}));
-  table.add("conj_physical", unary({identity, identity, [](Complex z) { return std::conj(z); }}));
+
   table.add("bitwise_not", bitwise_not);
   table.add("nan_to_num", nan_to_num);
 }

@@ -301,7 +301,8 @@ void add_view_kernels(KernelTable& table) {
   table.add("unbind", unbind);
   table.add("real", complex_part<0>);
   table.add("imag", complex_part<1>);
-  table.add("conj", conj);
+  table.add("conj", preserving_layout(conj));
+  table.add("conj_physical", preserving_layout(conj));
   table.add("base", base);
   // No gradient passes through these two, so PyTorch gives their results no base.
   table.add("detach", [](const Call& call) { return alias(call.tensor(0)); });

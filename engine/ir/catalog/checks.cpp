@@ -85,6 +85,30 @@ void listed_values(const Site& site) {
   for (const Arg& value : site.arg("values").list()) site.require_fit(value, site.compute);
 }
 
+void full(const Site& site) {
+  if (!site.arg("dtype").is_none() || site.arg("fill_value").is<double>()) scalars_fit(site);
+}
+
+void cumulative(const Site& site) { site.require(site.compute != DType::Bool, "the result cannot be bool"); }
+
+// PyTorch's forward pass takes an empty list for all dimensions, but other parts of it take it for none.
+void listed_dims(const Site& site) {
+  if (site.arg("dim") == Arg(Args{})) throw Unsupported("{}: an empty list of dimensions", site.op.name);
+}
+
+void prod(const Site& site) {
+  site.require(!site.arg("dim").is_none() || site.arg("keepdim") == Arg(false), "keepdim needs a dim");
+}
+
+void l1_loss(const Site& site) {
+  site.require(site.dtype(0) != DType::Bool && site.dtype(1) != DType::Bool, "bools cannot be subtracted");
+}
+
+void adaptive_pool(const Site& site) {
+  const Args* sizes = site.arg("output_size").children();
+  site.require(sizes == nullptr || sizes->size() == 2, "output_size needs 2 entries");
+}
+
 using Check = void (*)(const Site&);
 
 // By Op::index; null for most.
@@ -96,16 +120,43 @@ const std::vector<Check>& checks() {
     };
     add(scaled_sum, {"add", "sub", "rsub"});
     add(clamp, {"clamp"});
+    add(full, {"full"});
+    add(cumulative, {"cumsum", "cumprod"});
+    add(listed_dims, {"var", "std", "var_mean", "logsumexp"});
+    add(prod, {"prod"});
+    add(l1_loss, {"l1_loss"});
+    add(adaptive_pool, {"adaptive_avg_pool2d"});
     add(scalars_fit, {"clamp_min", "clamp_max", "where", "masked_fill", "fill", "fill_diagonal", "index_fill",
-                      "scatter", "index_add", "full_like", "new_full", "pad", "hardtanh"});
-    add(scalars_fit_math_type, {"addcmul", "addcdiv", "threshold", "addmm", "baddbmm", "addmv"});
+                      "scatter", "index_add", "full_like", "new_full", "pad", "hardtanh", "linspace"});
+    add(scalars_fit_math_type, {"lerp", "leaky_relu", "elu", "softplus", "softshrink", "addcmul", "addcdiv",
+                                "threshold", "addmm", "baddbmm", "addmv"});
     add(listed_values, {"tensor", "choice"});
     return table;
   }();
   return kChecks;
 }
 
+// Most ops convert their result as they write it.
+bool writes_without_converting(const Machine& machine, const Op& op, const Args& args) {
+  constexpr std::array kOps = {"floor",       "ceil",       "round",     "trunc", "frac",
+                               "neg",         "abs",        "sign",      "sgn",   "conj_physical",
+                               "bitwise_not", "nan_to_num", "heaviside", "mm",    "bmm"};
+  if (op.name.starts_with("clamp"))
+    return !is_tensor(machine, args[1]) && !is_tensor(machine, args[op.params.size() - 1]);
+  if (op.family == Family::Scan) return !args[op.find_param("dtype")].is_none();
+  return std::find(kOps.begin(), kOps.end(), op.name) != kOps.end();
+}
+
 }  // namespace
+
+void check_written_type(const Machine& machine, const Op& op, const Args& args, DType result,
+                        DType destination) {
+  if (result != destination &&
+      (!can_cast(result, destination) || writes_without_converting(machine, op, args))) {
+    throw InvalidProgram("{}: a {} result cannot be written to a {} tensor", op.name, name(result),
+                         name(destination));
+  }
+}
 
 void check_arguments(const Machine& machine, const Op& op, const Args& args, OpTypes types) {
   for (size_t i = 0; i < op.params.size(); ++i) {

@@ -9,4 +9,9 @@ namespace diverge::rows {
 // Throws InvalidProgram. A symbolic scalar has a type but no value, so it never overflows.
 void check_arguments(const Machine& machine, const Op& op, const Args& args, OpTypes types);
 
+// Throws InvalidProgram unless an in-place or out= form may write a result of one type to a tensor of
+// another.
+void check_written_type(const Machine& machine, const Op& op, const Args& args, DType result,
+                        DType destination);
+
 }  // namespace diverge::rows

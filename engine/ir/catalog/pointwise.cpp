@@ -33,7 +33,7 @@ void unary(Table& t) {
   exact("sign", kReals);
   exact("sgn", kAllTypes);
   exact("square", kNumbers | kComplex).accuracy(Rounded);
-  exact("conj_physical", kAllTypes);
+  exact("conj_physical", kAllTypes).aliases(Aliasing::MaybeView);
   exact("bitwise_not", kIntegral).no_gradient();
   exact("logical_not", kAllTypes).gives(ToBool).no_gradient();
   t.add("nan_to_num", {self(), real("nan").or_none().like({0.0, 1.0, -2.5}),
