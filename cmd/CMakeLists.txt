@@ -1,5 +1,5 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
-add_executable(diverge EXCLUDE_FROM_ALL ${sources})
+add_executable(diverge ${sources})
 set_target_properties(diverge PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")
 # Nothing here is worth the time that it takes to optimize.
 target_compile_options(diverge PRIVATE -O0)

@@ -32,7 +32,7 @@ int run(const Arguments& arguments) {
     line.show(fmt::format("minimizing: {} of {} left", count_ops(program), counted(ops_before, "op")));
     return true;
   };
-  const Reduction reduction = reduce(bench.target(), repro.program, repro.verdict, options, 1);
+  const Reduction reduction = shrink(bench.target(), repro.program, repro.verdict, options, 1);
   line.clear();
   if (!reduction.finished) say("stopped early; this is the smallest program so far");
   repro.program = reduction.program;

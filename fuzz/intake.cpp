@@ -34,8 +34,8 @@ struct Allowance {
 };
 
 Allowance allowance(const Build& build, Kind kind) {
-  if (build.target == "native") return {kind == Kind::Hang ? 20 : 3000, 2, 0.2, 0.1};
   if (kind == Kind::Hang) return {6, 1, 60, 60};
+  if (build.target == "native") return {3000, 2, 0.2, 0.1};
   if (is_minor(kind)) return {50, 1, 20, 4};
   return is_silent(kind) ? Allowance{200, 2, 20, 8} : Allowance{120, 1, 20, 6};
 }
@@ -198,7 +198,7 @@ void Intake::investigate(Candidate& candidate) {
     return !twin;
   };
 
-  Reduction reduction = reduce(target_, candidate.program, candidate.verdict, options, allowed.confirmations);
+  Reduction reduction = shrink(target_, candidate.program, candidate.verdict, options, allowed.confirmations);
   candidate.program = std::move(reduction.program);
   if (count_hit(twin)) {
     known_.learn(*twin, candidate.program);

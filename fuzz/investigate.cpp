@@ -69,18 +69,13 @@ Confirmation confirm_repeatedly(Target& target, const Program& program, int atte
   return result;
 }
 
-Reduction reduce(Target& target, const Program& program, const Verdict& verdict, const ShrinkOptions& options,
+Reduction shrink(Target& target, const Program& program, const Verdict& verdict, const ShrinkOptions& options,
                  int confirmations) {
-  // Searching runs the engine in this process, which a crash or a hang would take along.
-  const bool fatal = verdict.kind == Kind::Crash || verdict.kind == Kind::Hang;
-  if (!fatal || target.build().target != "native") {
-    Reduction quick = shrink_and_confirm(target, program, verdict, options, confirmations, false);
-    const bool hidden = quick.finished && to_text(quick.program) == to_text(program) &&
-                        !same_bug(target, verdict).holds({&program, 1}).front();
-    const bool lost = quick.confirmation.attempts > 0 && quick.confirmation.failures == 0;
-    if (!hidden && !lost) return quick;
-  }
-  return shrink_and_confirm(target, program, verdict, options, confirmations, true);
+  Reduction quick = shrink_and_confirm(target, program, verdict, options, confirmations, false);
+  const bool hidden = quick.finished && to_text(quick.program) == to_text(program) &&
+                      !same_bug(target, verdict).holds({&program, 1}).front();
+  const bool lost = quick.confirmation.attempts > 0 && quick.confirmation.failures == 0;
+  return hidden || lost ? shrink_and_confirm(target, program, verdict, options, confirmations, true) : quick;
 }
 
 Occurrence occurrence_of(const Program& program, const Verdict& verdict, const Build& build) {

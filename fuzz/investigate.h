@@ -38,7 +38,7 @@ struct Reduction {
 
 // Shrinks a program that fails alone as `verdict` says, and confirms the result. The search uses the target's
 // shortcuts; if they hide the bug, or the result needs them to fail, it starts again without them.
-Reduction reduce(Target& target, const Program& program, const Verdict& verdict, const ShrinkOptions& options,
+Reduction shrink(Target& target, const Program& program, const Verdict& verdict, const ShrinkOptions& options,
                  int confirmations);
 
 // With the text and size of the program filled in.

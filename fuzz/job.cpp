@@ -14,6 +14,7 @@ namespace {
 constexpr double kSaveSeconds = 3;
 // At most this share of a run's time is kept back for its last candidates.
 constexpr double kMaxReserve = 0.25;
+constexpr double kFirstBatch = 4;
 
 class Job {
  public:
@@ -39,7 +40,7 @@ class Job {
       } else if (is_first_) {
         intake_.resume();
       }
-      while (has_time_to_search() && search_once()) {
+      while (search_once()) {
         investigate(false);
         if (clock_seconds() > saved_ + kSaveSeconds) save();
       }
@@ -143,15 +144,21 @@ class Job {
     slot_.deaths = 0;
   }
 
-  bool has_time_to_search() const {
+  // An interrupted batch is lost whole, so batches start small, and shrink again as the time runs out. Zero
+  // once what is left is needed for the last candidates.
+  int batch_size() const {
     const double reserve = std::min(intake_.seconds_per_candidate(), kMaxReserve * options_.seconds);
-    return !should_stop() && clock_seconds() < deadline_ - reserve;
+    const double left = deadline_ - reserve - clock_seconds();
+    if (left <= 0) return 0;
+    const double affordable =
+        searched_ == 0 ? kFirstBatch : std::min(3.0 * searched_, left * searched_ / search_seconds_);
+    return static_cast<int>(std::clamp<double>(affordable, 1, target_->batch_size()));
   }
 
   std::vector<Program> next_batch() {
     slot_.activity = Activity::Generating;
     std::vector<Program> batch;
-    while (batch.size() < target_->batch_size() && board_.tickets++ < options_.count) {
+    for (const int size = batch_size(); batch.size() < size && board_.tickets++ < options_.count;) {
       if (should_stop()) throw Interrupted();
       slot_.generating = options_.stream.program_seed(board_.next_index++);
       ++slot_.heartbeat;
@@ -160,13 +167,16 @@ class Job {
     return batch;
   }
 
-  // False once the count is reached.
+  // False once a limit is reached.
   bool search_once() {
     std::vector<Program> batch = next_batch();
     if (batch.empty()) return false;
     watch(batch);
     slot_.activity = Activity::Searching;
+    const double start = clock_seconds();
     const std::vector<Run> runs = target_->search(batch);
+    search_seconds_ += clock_seconds() - start;
+    searched_ += static_cast<int64_t>(batch.size());
     slot_.activity = Activity::Minimizing;
     for (size_t i = 0; i < batch.size(); ++i) {
       const Verdict& verdict = runs[i].verdict;
@@ -219,6 +229,8 @@ class Job {
   Statistics statistics_;
   std::vector<Seed> new_seeds_;
   double saved_ = clock_seconds();
+  int64_t searched_ = 0;
+  double search_seconds_ = 0;
 };
 
 }  // namespace
