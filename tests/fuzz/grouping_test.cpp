@@ -1,0 +1,63 @@
+#include "fuzz/pattern.h"
+#include "fuzz/signature.h"
+#include "tests/fuzz/buggy_target.h"
+
+namespace diverge {
+namespace {
+
+std::vector<CallValues> values_of(const Program& program) {
+  return make_native_target({})->inspect(program).value();
+}
+
+TEST(Essence, LeavesOutWhatOnlyCarriesAValue) {
+  EXPECT_EQ(essence(program_with("a = add(x, y)\n v = unsqueeze(a, 0)\n b = cumsum(v, 0)\n return b")),
+            "cumsum");
+  EXPECT_EQ(essence(program_with("a = add(x, y)\n return a")), "add");
+}
+
+TEST(Essence, IsTheSameForAnyWriteThroughAnyView) {
+  const std::string first = essence(program_with("v = unsqueeze(x, 0)\n add_(v, 1)\n return x"));
+  EXPECT_EQ(first, essence(program_with("v = getitem(x, [1:])\n sin_(v)\n return x")));
+  EXPECT_NE(first, essence(program_with("sin_(x)\n return x")));
+}
+
+TEST(Signature, IgnoresWhichSilentKindABugShowsAs) {
+  const Program program = program_with("a = sin(x)\n return a");
+  const Build torch{.target = "torch"};
+  const auto signature = [&](Kind kind, const std::string& stage) {
+    return blame_signature(torch, divergence(kind), {.stage = stage}, program);
+  };
+  EXPECT_EQ(signature(Kind::WrongValue, "inductor"), signature(Kind::WrongMutation, "inductor"));
+  EXPECT_NE(signature(Kind::WrongValue, "inductor"), signature(Kind::WrongValue, "dynamo"));
+  EXPECT_NE(signature(Kind::WrongValue, "inductor"), signature(Kind::Crash, "inductor"));
+}
+
+TEST(Pattern, TellsArgumentsAndDtypesApart) {
+  const Program minimized = program_with("a = div(x, y, rounding_mode=\"floor\")\n return a");
+  const Pattern pattern = pattern_of(minimized, values_of(minimized));
+  const auto occurs_in = [&](const std::string& body) {
+    const Program program = program_with(body);
+    return contains(describe_statements(program, values_of(program)), pattern);
+  };
+  EXPECT_TRUE(occurs_in("s = sin(x)\n a = div(s, 3, rounding_mode=\"floor\")\n return a"));
+  EXPECT_FALSE(occurs_in("a = div(x, y)\n return a"));
+  EXPECT_FALSE(occurs_in("i = to(x, int64)\n a = div(i, 3, rounding_mode=\"floor\")\n return a"));
+}
+
+TEST(Pattern, TakingItOutKeepsWhatComesBeforeAndAfter) {
+  const Program program = program_with("a = sin(x)\n b = cumsum(a, 0)\n c = mul(b, y)\n return c");
+  const std::vector<CallValues> values = values_of(program);
+  const Program rest =
+      parse_program(to_text(take_out(program, values, describe_statements(program, values)[1]).value()));
+  EXPECT_FALSE(uses(rest, "cumsum"));
+
+  const CallValues after = values_of(rest).front();
+  const auto output = [&](int i) {
+    return read_doubles(std::get<Tensor>(after.at(rest.function.body.results.at(i).ref().id)));
+  };
+  EXPECT_EQ(output(0), read_doubles(std::get<Tensor>(values[0][4])));
+  EXPECT_EQ(output(1), read_doubles(std::get<Tensor>(values[0][2])));
+}
+
+}  // namespace
+}  // namespace diverge
