@@ -7,10 +7,10 @@
 namespace diverge::cmd {
 
 std::vector<Command> commands() {
-  return {fuzz_command(),   check_command(),   minimize_command(),  replay_command(), export_command(),
-          import_command(), gen_command(),     list_command(),      show_command(),   triage_command(),
-          bisect_command(), explain_command(), report_command(),    merge_command(),  ops_command(),
-          faults_command(), doctor_command(),  completion_command()};
+  return {fuzz_command(),   check_command(),   minimize_command(), replay_command(),    export_command(),
+          import_command(), gen_command(),     list_command(),     show_command(),      triage_command(),
+          bisect_command(), explain_command(), report_command(),   merge_command(),     ops_command(),
+          faults_command(), conform_command(), doctor_command(),   completion_command()};
 }
 
 std::vector<Option> shared_options() {

@@ -60,6 +60,7 @@ std::vector<Option> shared_options();
 Command bisect_command();
 Command check_command();
 Command completion_command();
+Command conform_command();
 Command doctor_command();
 Command explain_command();
 Command export_command();
