@@ -3,6 +3,7 @@
 #include "fuzz/grammar/draft.h"
 #include "oracles/literal.h"
 #include "oracles/native/hazards.h"
+#include "oracles/native/schema_oracle.h"
 
 namespace diverge::grammar {
 
@@ -24,6 +25,15 @@ Args Call::Guard::apply(const Op& op, Form form, const Args& args) {
     if (!hazard.empty()) throw Unsupported(std::string(hazard));
   }
   return evaluator.apply(op, form, args);
+}
+
+// An op keeps to its schema only for the operands that it was written for.
+Args Call::Guard::apply_custom(const Program& program, const CustomOp& op, const Args& args) {
+  try {
+    return native::SchemaOracle(evaluator).apply_custom(program, op, args);
+  } catch (const native::SchemaViolation& violation) {
+    throw Unsupported(std::string(violation.what()));
+  }
 }
 
 Call::Call() : machines(std::make_unique<Machines>()) {}

@@ -60,6 +60,7 @@ class Call {
   struct Guard final : MachineLayer {
     explicit Guard(eager::Evaluator& inner) : MachineLayer(inner), evaluator(inner) {}
     Args apply(const Op& op, Form form, const Args& args) override;
+    Args apply_custom(const Program& program, const CustomOp& op, const Args& args) override;
     eager::Evaluator& evaluator;
     bool strict = true;
   };

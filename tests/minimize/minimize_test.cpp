@@ -1,0 +1,98 @@
+#include "oracles/minimize/minimize.h"
+
+#include <gmock/gmock.h>
+
+#include "engine/ir/text_format.h"
+#include "oracles/native/native_target.h"
+
+namespace diverge {
+namespace {
+
+using testing::HasSubstr;
+using testing::Not;
+
+constexpr std::string_view kPadded = R"(dvg 1
+options dynamic=on fullgraph=True
+set inductor.max_fusion_size = 1
+fn(x, y, k) {
+  a = mul(x, k)
+  b = transpose(a, 0, 1)
+  add_(y, 1)
+  c = sum(b, dim=[0], keepdim=True)
+  n = size(x, 0)
+  big = sym_gt(n, 3)
+  d = if big {
+    e = flip(c, [1])
+    return e
+  } else {
+    return c
+  }
+  f = cumsum(d, 1)
+  g = add(f, 2, alpha=3)
+  h = exp(y)
+  return h, g
+}
+call {
+  x = uniform([9, 7], float64, -1.0, 1.0, 1)
+  y = uniform([5], float32, -1.0, 1.0, 2)
+  return x, y, 0.5
+}
+restart
+call {
+  x = uniform([6, 7], float64, -1.0, 1.0, 3)
+  y = uniform([5], float32, -1.0, 1.0, 4)
+  return x, y, 1.5
+}
+write call=1 output=1
+)";
+
+class MinimizeTest : public testing::Test {
+ protected:
+  // A bug that needs flip and cumsum.
+  Predicate predicate(int batch_size = 1) {
+    const auto holds = [this](std::span<const Program> programs) {
+      std::vector<bool> results;
+      for (const Program& program : programs) {
+        if (++asked > interrupt_after) throw Interrupted();
+        EXPECT_TRUE(target->inspect(program)) << to_text(program);
+        const std::string text = to_text(program);
+        results.push_back(text.find("flip(") != std::string::npos &&
+                          text.find("cumsum(") != std::string::npos);
+      }
+      return results;
+    };
+    return {[this](const Program& program) { return target->inspect(program); }, holds, batch_size};
+  }
+
+  std::unique_ptr<Target> target = make_native_target({});
+  int asked = 0;
+  int interrupt_after = 10'000;
+};
+
+TEST_F(MinimizeTest, KeepsOnlyWhatThePredicateNeeds) {
+  for (int batch_size : {1, 4}) {
+    const Program small = minimize(parse_program(kPadded), predicate(batch_size));
+    const std::string text = to_text(small);
+    EXPECT_EQ(count_ops(small), 2) << text;
+    EXPECT_EQ(small.steps.size(), 1) << text;
+    EXPECT_EQ(small.function.arity, 1) << text;
+    for (const char* gone : {"options", "set ", "float64", "7"})
+      EXPECT_THAT(text.substr(0, text.find("float32")), Not(HasSubstr(gone)));
+  }
+}
+
+TEST_F(MinimizeTest, StaysWithinItsBudget) {
+  minimize(parse_program(kPadded), predicate(4), {.budget = 5});
+  EXPECT_EQ(asked, 5);
+}
+
+TEST_F(MinimizeTest, AnInterruptKeepsTheBestSoFar) {
+  interrupt_after = 6;
+  const Program original = parse_program(kPadded);
+  const Program best = minimize(original, predicate());
+  EXPECT_LT(best.steps.size(), original.steps.size());
+  EXPECT_THAT(to_text(best), HasSubstr("cumsum("));
+}
+
+}  // namespace
+}  // namespace diverge
