@@ -218,7 +218,10 @@ def _message(example: Example) -> Message | None:
         return None
     outputs = [f"t{i}" for i in range(len(results))]
     body = [spelling.statement(outputs, call), *spelling.returning(outputs)]
-    text = "\n".join(["dvg 1", *spelling.block(f"fn({', '.join(names.values())})", body), ""])
+    function = spelling.block(f"fn({', '.join(names.values())})", body)
+    # Only the function is read, but a program must have a call.
+    step = spelling.block("call", spelling.returning(["None"] * len(names)))
+    text = "\n".join(["dvg 1", *function, *step, ""])
     return Message({**head, "callee": example.callee, "text": text}, blob)
 
 

@@ -37,6 +37,8 @@ def data_call(tensor: Any, exactly: bool = False) -> str:
             return f"uniform({head}, {float(low)}, {float(high)}, {len(flat)})"
         return f"integers({head}, {int(low)}, {min(int(high) + 1, int(low) + 2**27)}, {len(flat)})"
     values = flat.tolist()
+    if len(values) > 1 and not exactly and len(set(map(repr, values))) == 1:
+        return f"full({_text(tensor.shape)}, {_text(values[0])}, {_text(tensor.dtype)})"
     if flat.is_floating_point():
         values = [_shortest(value, flat.dtype) for value in values]
     return f"tensor({head}, {_text(values)})"

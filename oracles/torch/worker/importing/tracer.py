@@ -65,12 +65,7 @@ class Tracer(TorchFunctionMode):  # type: ignore[misc]
         if id(value) not in self._names:
             name = self.adopt(value)
             if name is None:
-                is_wrapped = torch._C._functorch.is_functorch_wrapped_tensor(value)
-                raise Inexpressible(
-                    "a torch.func transform"
-                    if is_wrapped
-                    else "a tensor that comes from outside PyTorch's ops"
-                )
+                raise Inexpressible("a tensor that comes from outside PyTorch's ops")
             self._names[id(value)] = (value, name)
         return self._names[id(value)][1]
 
@@ -131,6 +126,8 @@ class Tracer(TorchFunctionMode):  # type: ignore[misc]
         callee = callee_of(function)
         if self._paused or callee in _SILENT:
             return run()
+        if torch._C._functorch.peek_interpreter_stack() is not None:
+            raise Inexpressible("a torch.func transform")
         if torch.is_autocast_enabled() or torch.is_autocast_cpu_enabled():
             raise Inexpressible("autocast")
         name = callee.rpartition(".")[2]

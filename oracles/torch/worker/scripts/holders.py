@@ -55,6 +55,8 @@ def holders_of(value: Any) -> list[Holder]:
             for name, member in vars(cls).items()
             if isinstance(member, types.MemberDescriptorType) and "__slots__" in vars(cls)
         ]
+        # A lazy module changes its class on its first call.
+        slots += ["__class__"] * isinstance(value, torch.nn.Module)
         if slots:
             holders.append(attributes(value, slots))
     return holders
