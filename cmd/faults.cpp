@@ -1,6 +1,7 @@
 #include "engine/compile/faults/faults.h"
 #include "cmd/command.h"
 #include "cmd/console.h"
+#include "engine/backends/faults/faults.h"
 
 namespace diverge::cmd {
 namespace {
@@ -8,11 +9,12 @@ namespace {
 int run(const Arguments& arguments) {
   std::vector<Json> listed;
   std::vector<std::vector<std::string>> rows = {{"FAULT", "STAGE", "WHAT IT DOES"}};
-  for (const auto& fault : compile::faults()) {
-    listed.push_back(
-        Json::object({{"name", fault.name}, {"stage", fault.stage}, {"description", fault.description}}));
-    rows.push_back({std::string(fault.name), std::string(fault.stage), std::string(fault.description)});
-  }
+  const auto add = [&](std::string_view name, std::string_view stage, std::string_view description) {
+    listed.push_back(Json::object({{"name", name}, {"stage", stage}, {"description", description}}));
+    rows.push_back({std::string(name), std::string(stage), std::string(description)});
+  };
+  for (const auto& fault : compile::faults()) add(fault.name, fault.stage, fault.description);
+  for (const auto& fault : backends::printer_faults()) add(fault.name, "backend", fault.description);
   if (arguments.json()) {
     print(Json::array(listed));
   } else {

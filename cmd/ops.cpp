@@ -2,6 +2,7 @@
 
 #include "cmd/console.h"
 #include "cmd/workbench.h"
+#include "engine/backends/cuda/cuda.h"
 #include "engine/core/text.h"
 
 namespace diverge::cmd {
@@ -27,22 +28,24 @@ std::set<std::string> foreign_ops(Workbench& bench) {
 int run(const Arguments& arguments) {
   Workbench bench(arguments);
   std::vector<Json> listed;
-  std::vector<std::vector<std::string>> rows = {{"FAMILY", "FORMS", "OP"}};
+  std::vector<std::vector<std::string>> rows = {{"FAMILY", "FORMS", "ON CUDA", "OP"}};
   for (const Op& op : catalog()) {
     if (!op.is_tensor_op() && !arguments.has("--all")) continue;
+    const bool calls_host = backends::cuda::calls_host(op);
     listed.push_back(Json::object({{"name", op.name},
                                    {"native", true},
                                    {"family", name(op.family)},
                                    {"in_place", op.has_in_place},
-                                   {"out", op.has_out}}));
+                                   {"out", op.has_out},
+                                   {"cuda_host_call", calls_host}}));
     rows.push_back({std::string(name(op.family)),
                     fmt::format("{}{}", op.has_in_place ? "op_ " : "", op.has_out ? "out=" : ""),
-                    signature_of(op)});
+                    calls_host ? "host call" : "", signature_of(op)});
   }
   const size_t native = listed.size();
   for (const std::string& op : foreign_ops(bench)) {
     listed.push_back(Json::object({{"name", op}, {"native", false}, {"family", "foreign"}}));
-    rows.push_back({"foreign", "", op});
+    rows.push_back({"foreign", "", "", op});
   }
 
   if (arguments.json()) {

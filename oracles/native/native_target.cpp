@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "engine/backends/backends.h"
+#include "engine/backends/faults/faults.h"
 #include "engine/compile/blame.h"
 #include "engine/compile/faults/faults.h"
 #include "engine/compile/pipeline.h"
@@ -48,10 +49,18 @@ CallValues values_in_call(const Program& program, const CallStep& call) {
 
 class NativeTarget final : public Target {
  public:
-  explicit NativeTarget(TargetOptions options)
-      : options_(std::move(options)),
-        pipeline_(options_.fault.empty() ? compile::stock_pipeline() : compile::with_fault(options_.fault)) {
-    backends_[options_.backend] = backends::make_backend(options_.backend, options_.device);
+  NativeTarget(TargetOptions options, std::unique_ptr<compile::Backend> backend)
+      : options_(std::move(options)) {
+    if (const backends::PrinterFault* fault = backends::find_printer_fault(options_.fault)) {
+      if (options_.backend == "vm")
+        throw BadInput("the fault '{}' needs --backend cpp: the vm prints nothing", fault->name);
+      if (options_.backend.empty()) options_.backend = backends::names(options_.device).back();
+      speller_ = fault->speller;
+    } else if (!options_.fault.empty()) {
+      pipeline_ = compile::with_fault(options_.fault);
+    }
+    if (!backend) backend = backends::make_backend(options_.backend, options_.device, speller_);
+    backends_[options_.backend] = std::move(backend);
   }
 
   Build build() override {
@@ -60,9 +69,15 @@ class NativeTarget final : public Target {
     return {"native", DIVERGE_VERSION, id, options_.device};
   }
 
-  std::vector<std::string> backends() override { return backends::names(); }
+  std::vector<std::string> backends() override { return backends::names(options_.device); }
+
+  int batch_size() const override { return backends_.at(options_.backend)->batch_size(); }
 
   std::vector<Run> search(std::span<const Program> programs) override {
+    backends_.at(options_.backend)->prepare([&](compile::Backend& stand_in) {
+      for (const Program& program : programs)
+        run_compiled(program, {.pipeline = &pipeline_, .backend = &stand_in});
+    });
     std::vector<Run> runs(programs.size());
     for (size_t i = 0; i < runs.size(); ++i) {
       if (options_.should_stop && options_.should_stop()) throw Interrupted();
@@ -87,6 +102,11 @@ class NativeTarget final : public Target {
 
   Blame blame(const Program& program, const Verdict& verdict) override {
     if (verdict.kind == Kind::SchemaViolation) return {.stage = "custom op"};
+    if (!backend_name(program).empty() || options_.device != "cpu") {
+      const std::unique_ptr<compile::Backend> vm = backends::make_backend("vm");
+      const auto work = [&] { return compare(program, {.pipeline = &pipeline_, .backend = vm.get()}); };
+      if (!try_in_child(work, options_.should_stop) && !work().diverges()) return {.stage = "backend"};
+    }
     const bool fatal = verdict.kind == Kind::Crash || verdict.kind == Kind::Hang;
     const auto diverges = [&](const Program& variant, const compile::Pipeline& pipeline) {
       return (fatal ? compare_safely(variant, pipeline) : compare(variant, {.pipeline = &pipeline}))
@@ -113,20 +133,24 @@ class NativeTarget final : public Target {
   }
 
  private:
+  // Empty for the device's default.
+  std::string backend_name(const Program& program) {
+    if (!options_.backend.empty() || program.options.backend.empty()) return options_.backend;
+    const std::vector<std::string> ours = backends();
+    return std::find(ours.begin(), ours.end(), program.options.backend) != ours.end()
+               ? program.options.backend
+               : "";
+  }
+
   compile::Backend& backend_for(const Program& program) {
-    std::string name = options_.backend;
-    if (name.empty() && !program.options.backend.empty()) {
-      const std::vector<std::string> ours = backends();
-      if (std::find(ours.begin(), ours.end(), program.options.backend) != ours.end())
-        name = program.options.backend;
-    }
+    const std::string name = backend_name(program);
     std::unique_ptr<compile::Backend>& backend = backends_[name];
     if (!backend) backend = backends::make_backend(name, options_.device);
     return *backend;
   }
 
   Trace run_compiled(const Program& program, compile::Context context) {
-    context.backend = &backend_for(program);
+    if (context.backend == nullptr) context.backend = &backend_for(program);
     context.library = [&](const Node& call, const std::vector<Value>& operands) {
       return run_library_call(program, call, operands);
     };
@@ -151,7 +175,8 @@ class NativeTarget final : public Target {
   }
 
   TargetOptions options_;
-  compile::Pipeline pipeline_;
+  compile::Pipeline pipeline_ = compile::stock_pipeline();
+  backends::Speller speller_ = backends::spell;
   std::map<std::string, std::unique_ptr<compile::Backend>> backends_;
 };
 
@@ -159,7 +184,12 @@ class NativeTarget final : public Target {
 }  // namespace native
 
 std::unique_ptr<Target> make_native_target(const TargetOptions& options) {
-  return std::make_unique<native::NativeTarget>(options);
+  return make_native_target(options, nullptr);
+}
+
+std::unique_ptr<Target> make_native_target(const TargetOptions& options,
+                                           std::unique_ptr<compile::Backend> backend) {
+  return std::make_unique<native::NativeTarget>(options, std::move(backend));
 }
 
 }  // namespace diverge
