@@ -11,6 +11,7 @@ from harness import NEWEST_TORCH, ROOT, Diverge, run
 
 def pytest_addoption(parser):
     parser.addoption("--binary", type=Path, default=ROOT / "build" / "diverge", help="the diverge to test")
+    parser.addoption("--all-cases", action="store_true", help="check tests/cases on every listed release")
 
 
 @pytest.fixture(scope="session")

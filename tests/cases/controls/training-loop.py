@@ -13,7 +13,7 @@ def train(module, forward, compile_step):
     step = torch.compile(optimizer.step, backend="aot_eager") if compile_step else optimizer.step
     for _ in range(3):
         optimizer.zero_grad()
-        (forward(data) + forward(data * 2)).square().mean().backward()
+        forward(data).square().mean().backward()
         step()
 
 

@@ -39,7 +39,9 @@ class Rounding:
     def move(self, position: int, narrow: Any, wide: Any, stays_wide: bool) -> Any:
         """New wide values for a result. A half result that `stays_wide` is as accurate as a float32 one."""
         if self._accuracy is Accuracy.EXACT:
-            return self._flip_zeros(wide) if self._name in SELECTIONS and self._meets_minus_zero() else wide
+            if self._name not in SELECTIONS or wide.is_complex():
+                return wide
+            return self._flip_signs(wide, zeros=self._meets_minus_zero())
         eager = narrow.to(wide.dtype)
         error = self._error(position, torch.float32 if stays_wide else narrow.dtype, wide)
         if not stays_wide:
@@ -54,10 +56,8 @@ class Rounding:
             moved = torch.where(differs & self._dice.coins(wide), eager, moved)
         if moved.is_complex():
             return moved
-        if self._accuracy in (Accuracy.ROUNDED, Accuracy.ELEMENTARY):
-            moved = moved.copysign(wide)
-        else:
-            moved = self._flip_zeros(moved)
+        keeps_sign = self._accuracy in (Accuracy.ROUNDED, Accuracy.ELEMENTARY)
+        moved = self._flip_signs(moved.copysign(wide) if keeps_sign else moved, zeros=not keeps_sign)
         return moved.clamp(-1, 1) if self._name in BOUNDED else moved
 
     def _error(self, position: int, dtype: Any, wide: Any) -> Any:
@@ -98,8 +98,10 @@ class Rounding:
     def _meets_minus_zero(self) -> bool:
         return any(not t.is_complex() and bool(((t == 0) & t.signbit()).any()) for t in self._operands)
 
-    def _flip_zeros(self, values: Any) -> Any:
-        return torch.where((values == 0) & self._dice.coins(values), -values, values)
+    def _flip_signs(self, values: Any, zeros: bool) -> Any:
+        """Of NaNs, and if asked of zeros."""
+        unsigned = values.isnan() | ((values == 0) & zeros)
+        return torch.where(unsigned & self._dice.coins(values), -values, values)
 
 
 def _finite(values: Any) -> Any:

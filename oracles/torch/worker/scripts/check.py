@@ -66,6 +66,7 @@ class _Checker:
         self._writer = StepWriter(channel)
         self._regions: list[Region] = []
         self._raised: Exception | None = None  # by compiled code, and judged already
+        self._frozen: dict[Any, Any] = {}  # each parameter's value when it was first frozen
         self._earlier: set[Any] = set()  # the storages of earlier results
 
     def call(self, eager: Invocation, compiled: Compiled) -> Any:
@@ -175,12 +176,21 @@ class _Checker:
 
     def _prepare(self, eager: Invocation) -> _Prepared:
         snapshot = Snapshot(eager, self._interceptor.bystanders())
+        if self._thaws_a_parameter(snapshot):
+            snapshot.obstacle = "a parameter has changed, and freezing treats parameters as constants"
         expected = _rehearse_call(snapshot, self._forward(snapshot))
         violation = _find_violation(snapshot)
         # At once, since the compiled call may crash on it.
         if violation is not None and not violation.only_strides:
             self._writer.write(Side([], failures.schema_violation(violation.message)), Side([]), [])
         return _Prepared(Region(snapshot), expected, violation)
+
+    def _thaws_a_parameter(self, snapshot: Snapshot) -> bool:
+        if not getattr(sys.modules.get("torch._inductor.config"), "freezing", False):
+            return False
+        parameters = [tensor for tensor in snapshot.tensors if type(tensor) is torch.nn.Parameter]
+        first = [self._frozen.setdefault(parameter, parameter.detach().clone()) for parameter in parameters]
+        return not all(map(torch.equal, parameters, first))
 
     def _conclude_call(self, prepared: _Prepared, actual: Side) -> None:
         region, expected, violation = prepared

@@ -171,6 +171,8 @@ class Snapshot:
             names = names_in(code)
             if observed and _ASKS_IF_COMPILING.intersection(names):
                 self.obstacle = "the program asks whether it is being compiled"
+            if observed and getattr(function, "_dynamo_marked_constant", False):
+                self.obstacle = f"the compiler is told to assume that {code.co_name} gives a constant"
             found.append(("", holders.mapping(function.__globals__, names)))
             found.append((code.co_name, holders.mapping(vars(function))))
             found.append((code.co_name, holders.attributes(function, ["__defaults__", "__kwdefaults__"])))

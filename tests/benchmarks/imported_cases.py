@@ -1,0 +1,102 @@
+"""Imports the bugs of tests/cases, pads each with 30 irrelevant ops, and minimizes it again.
+
+Usage: python3 tests/benchmarks/imported_cases.py [--import-only] [PART_OF_A_NAME ..]
+Each script runs on the newest release that it fails on.
+"""
+
+import argparse
+import csv
+import json
+import re
+import resource
+import statistics
+import subprocess
+import tempfile
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+CASES = ROOT / "tests" / "cases"
+RELEASES = {
+    "2.1": "2.1.0",
+    "2.3": "2.3.0",
+    "2.8": "2.8.0",
+    "2.9": "2.9.1",
+    "2.13": "2.13.0",
+    "2.14": "2.14.1",
+}
+PADDING = ("sin({0})", "add({0}, 0.5)", "mul({0}, pad)", "flip({0}, [0])", "tanh({0})", "cumsum({0}, 1)")
+PADDING_OPS = 30
+
+
+def padded(program: str) -> str:
+    """Adds an input, a chain of ops on it spread between the function's statements, and an output."""
+    head, parameters, body, steps = re.fullmatch(
+        r"(.*)^fn\((.*?)\) \{\n(.*?)^\}\n(.*)", program, re.M | re.S
+    ).groups()
+    statements = re.findall(r"^  \S.*\n(?:(?:    .*|  \}.*)\n)*", body, re.M)
+    results = (
+        statements.pop().split(None, 1)[1].strip() + ", " if statements[-1].startswith("  return") else ""
+    )
+    lines, last = [], "pad"
+    for i in range(PADDING_OPS):
+        lines += statements[i * len(statements) // PADDING_OPS : (i + 1) * len(statements) // PADDING_OPS]
+        lines.append(f"  pad{i} = {PADDING[i % len(PADDING)].format(last)}\n")
+        last = f"pad{i}"
+    steps = re.sub(
+        r"^  return (.*)",
+        r"  pad = uniform([3, 4], float32, -1.0, 1.0, 1)\n  return \1, pad",
+        steps,
+        flags=re.M,
+    )
+    return f"{head}fn({parameters}, pad) {{\n{''.join(lines)}  return {results}{last}\n}}\n{steps}"
+
+
+def diverge(*args):
+    """The JSON result, and the CPU seconds of the command and all its children."""
+    before = resource.getrusage(resource.RUSAGE_CHILDREN)
+    run = subprocess.run([ROOT / "build" / "diverge", *args, "--json"], capture_output=True, text=True)
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    result = json.loads(run.stdout) if run.returncode == 0 else {"error": run.stderr.strip()}
+    return result, after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--import-only", action="store_true")
+    parser.add_argument("parts", nargs="*")
+    arguments = parser.parse_args()
+    with open(CASES / "expected.tsv", encoding="utf-8") as table:
+        rows = [
+            row for row in csv.DictReader(table, delimiter="\t") if row["file"].startswith(("bugs/", "core/"))
+        ]
+    rows = [
+        row for row in rows if not arguments.parts or any(part in row["file"] for part in arguments.parts)
+    ]
+
+    imported, restored, costs = 0, 0, []
+    for row in rows:
+        release = RELEASES[row["fails_on" if row["fails_on"] != "-" else "passes_on"].split(",")[-1]]
+        python = subprocess.check_output([ROOT / "scripts" / "get-torch", release], text=True).strip()
+        with tempfile.TemporaryDirectory() as folder:
+            program = Path(folder) / "program.dvg"
+            result, _ = diverge("import", CASES / row["file"], "-o", program, "--python", python)
+            line = result.get("error") or f"{result['ops']} ops, {result['kind'] or result['verdict']}"
+            imported += "error" not in result
+            if result.get("kind") and not arguments.import_only:
+                program.write_text(padded(program.read_text()))
+                small, seconds = diverge(
+                    "minimize", program, "-o", Path(folder) / "small.dvg", "--python", python
+                )
+                line += f"; {small.get('error') or small['ops_after']} after minimizing, {seconds:.0f} CPU-seconds"
+                restored += small.get("ops_after", PADDING_OPS) <= result["ops"] + 2
+                costs.append(seconds)
+        print(f"{row['file']} on {release}: {line}", flush=True)
+    print(f"{imported} of {len(rows)} import and keep their verdict")
+    if costs:
+        print(
+            f"{restored} of {len(costs)} shrink to within 2 ops, in a median of {statistics.median(costs):.0f} CPU-seconds"
+        )
+
+
+if __name__ == "__main__":
+    main()
