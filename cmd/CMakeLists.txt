@@ -6,3 +6,9 @@ target_compile_options(diverge PRIVATE -O0)
 target_link_libraries(diverge PRIVATE diverge_conformance diverge_fuzz diverge_reports CLI11::CLI11 nlohmann_json::nlohmann_json)
 set_source_files_properties(main.cpp doctor.cpp PROPERTIES COMPILE_DEFINITIONS DIVERGE_VERSION="${PROJECT_VERSION}")
 target_link_options(diverge PRIVATE -Wl,--unresolved-symbols=ignore-all)
+
+# Programs are small, so much of the time goes to allocation. The sanitizers bring an allocator of their own.
+find_library(MIMALLOC mimalloc)
+if(MIMALLOC AND NOT DIVERGE_SANITIZE)
+  target_link_libraries(diverge PRIVATE -Wl,--push-state,--no-as-needed "${MIMALLOC}" -Wl,--pop-state)
+endif()

@@ -51,7 +51,9 @@ require() {
 require_build_tools() {
   local speedups=()
   # The build does without these, so they are asked for only where they are sure to be had.
-  if is_present apt-get && [[ $EUID -eq 0 || -n ${CI:-} ]]; then speedups=(ccache=ccache mold=mold); fi
+  if is_present apt-get && [[ $EUID -eq 0 || -n ${CI:-} ]]; then
+    speedups=(ccache=ccache mold=mold /usr/include/mimalloc.h=libmimalloc-dev)
+  fi
   require c++=g++ cmake=cmake ninja=ninja-build pkg-config=pkg-config flock=util-linux "${speedups[@]}" \
     pc:fmt=libfmt-dev pc:nlohmann_json=nlohmann-json3-dev pc:CLI11=libcli11-dev pc:sqlite3=libsqlite3-dev \
     pc:openblas=libopenblas-dev pc:gtest=libgtest-dev pc:gmock=libgmock-dev

@@ -1,5 +1,7 @@
 #include "engine/compile/guards.h"
 
+#include <algorithm>
+
 #include "engine/core/code_writer.h"
 
 namespace diverge::compile {
@@ -50,6 +52,17 @@ GuardOutcome test_guards(const Guards& guards, const ShapeEnv& env, const CallIn
     if (!matches(geometry, inputs.tensor(slot), bindings)) return GuardOutcome::Geometry;
   }
   return GuardOutcome::Pass;
+}
+
+void decline_if_presumed(const ShapeEnv& env, const symbolic::Bindings& bindings) {
+  const auto is_bound = [&](symbolic::Symbol symbol) { return bindings.find(symbol).has_value(); };
+  for (const symbolic::Assertion& assertion : env.assertions()) {
+    if (!assertion.presumed) continue;
+    const std::vector<symbolic::Symbol> symbols = symbols_of(assertion.condition.as_int());
+    if (!std::all_of(symbols.begin(), symbols.end(), is_bound) || !evaluate(assertion.condition, bindings)) {
+      throw Declined(assertion.message);
+    }
+  }
 }
 
 std::string to_string(const Guards& guards, const ShapeEnv& env) {

@@ -29,6 +29,10 @@ enum class GuardOutcome : uint8_t { Pass, Signature, Literal, Condition, Geometr
 GuardOutcome test_guards(const Guards& guards, const ShapeEnv& env, const CallInputs& inputs,
                          symbolic::Bindings& bindings);
 
+// Throws Declined unless `bindings` bear out all that the trace presumed of unbacked sizes. Call it on
+// finding that the program is invalid: that may follow from a false presumption.
+void decline_if_presumed(const ShapeEnv& env, const symbolic::Bindings& bindings);
+
 // A line for each guard.
 std::string to_string(const Guards& guards, const ShapeEnv& env);
 

@@ -147,12 +147,17 @@ std::vector<Tensor> Runtime::run(Direction direction, const std::vector<Tensor>&
   std::optional<loops::Executable>& executable = direction == Direction::Forward ? forward_ : backward_;
   if (!executable) executable.emplace(compile_kernels(unit_, direction, context_));
   std::vector<Tensor> results;
-  run_stage("run", [&] {
-    results = executable->run(inputs, bindings,
-                              [&](const prim::Library& library, const std::vector<Tensor>& operands) {
-                                return call_library(context_, library, operands);
-                              });
-  });
+  try {
+    run_stage("run", [&] {
+      results = executable->run(inputs, bindings,
+                                [&](const prim::Library& library, const std::vector<Tensor>& operands) {
+                                  return call_library(context_, library, operands);
+                                });
+    });
+  } catch (const InvalidProgram&) {
+    decline_if_presumed(unit_.env, bindings);
+    throw;
+  }
   return results;
 }
 

@@ -179,6 +179,13 @@ class Capture {
 
 }  // namespace
 
-void capture(Compilation& compilation) { Capture(compilation).run(); }
+void capture(Compilation& compilation) {
+  try {
+    Capture(compilation).run();
+  } catch (const InvalidProgram&) {
+    decline_if_presumed(compilation.joint.env, {});
+    throw;
+  }
+}
 
 }  // namespace diverge::compile

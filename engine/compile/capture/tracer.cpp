@@ -197,7 +197,9 @@ void Tracer::overwrite(const Op& op, Form form, const Args& args) {
 void Tracer::write(ValueId destination, ValueId source) {
   const int storage = layout(destination).storage;
   if (memory_.storages[storage].is_zero) throw InvalidProgram("a zero tensor is immutable");
-  flat(storage);
+  if (graph_.type(flat(storage)).dtype == DType::Bool && graph_.type(destination).dtype != DType::Bool) {
+    throw Declined("bools are written as another dtype, which may leave bytes that are neither 0 nor 1");
+  }
   ValueIds& written = memory_.storages[storage].written;
   const ValueId window = layout(destination).window;
   if (std::count(written.begin(), written.end(), window) == 0) written.push_back(window);

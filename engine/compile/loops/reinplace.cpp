@@ -26,6 +26,12 @@ void reinplace(Plan& plan) {
     const BufferId target = std::get<Kernel>(plan.steps[i]).target.buffer;
     const StorageId storage = plan.storage(source);
     if (plan.holds(storage, plan.inputs) || plan.holds(storage, plan.outputs)) continue;
+    // An update that happens to cover its whole target looks like a copy, but is not the target's first
+    // write.
+    const auto writes_target = [&](const Step& earlier) {
+      return plan.holds(plan.storage(target), writes(earlier));
+    };
+    if (std::any_of(plan.steps.begin(), plan.steps.begin() + i, writes_target)) continue;
     const int last = last_uses(plan)[storage];
     if (last == i || (last == i + 1 && reads_only_what_it_writes(plan, plan.steps[last], source, target))) {
       plan.merge_storage(plan.storage(target), storage);

@@ -1,6 +1,6 @@
 #include "engine/compile/rules/builder.h"
 
-#include "engine/core/error.h"
+#include "engine/compile/compiled_function.h"
 
 namespace diverge::compile {
 namespace {
@@ -88,6 +88,9 @@ bool Builder::decide(const Arg& condition) {
   if (condition.is_none()) return false;
   if (const Expr* value = find_integer(condition)) return env_.decide(Cond(*value));
   if (is_tensor(*this, condition)) return decide(item({*this, condition}));
+  const SymbolicFloat* real = find_real(condition);
+  if (real != nullptr && !real->hint)
+    throw DataDependent("cannot determine whether a float from data is zero");
   return specialize(condition).number() != 0;
 }
 
@@ -131,13 +134,13 @@ const SymbolicFloat* Builder::find_real(const Arg& arg) const {
 
 Arg Builder::specialize(const Arg& scalar) {
   if (const Expr* value = find_integer(scalar))
-    return integer(env_.specialize(*value), type(scalar.ref()).dtype);
+    return integer(constant(*this, *value), type(scalar.ref()).dtype);
   const SymbolicFloat* real = find_real(scalar);
   if (real == nullptr) {
     if (scalar.is<Ref>()) throw InvalidProgram("expected a Python scalar, but got a tensor");
     return scalar;
   }
-  if (!real->hint) throw DataDependent("the value of a float that was computed from data is needed");
+  if (!real->hint) throw Declined("a float that was computed from data is needed as a constant");
   for (const Expr& value : real->integers) env_.specialize(value);
   specialized_arguments_.insert(specialized_arguments_.end(), real->arguments.begin(), real->arguments.end());
   return *real->hint;

@@ -83,8 +83,10 @@ Exprs sizes_of(const Term& tensor);  // none for a scalar
 Expr to_expr(const Term& scalar);
 Term to_term(Machine& machine, const Expr& value);
 Args to_args(Machine& machine, const Exprs& values);
-// The literal that a scalar is, under a guard if it is symbolic. Throws DataDependent.
+// The literal that a scalar is, under a guard if it is symbolic. For what shapes the graph itself, such as a
+// number of results. Throws Declined if it was computed from data.
 Arg specialize(const Term& scalar);
+int64_t constant(Machine& machine, const Expr& value);
 
 // Throws InvalidProgram(message) now, or at run time if the condition is on unbacked sizes.
 void require(Machine& machine, const Cond& condition, const std::string& message);

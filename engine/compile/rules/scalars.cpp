@@ -114,16 +114,17 @@ std::optional<Arg> on_integers(Arithmetic op, const Term& left, const Term& righ
     case Mul: return builder.integer(a * b);
     case FloorDiv: return builder.integer(floor_div(a, b));
     case Mod: return builder.integer(mod(a, b));
-    case Pow:
-      if (builder.env().decide(lt(b, 0))) return std::nullopt;
-      if (builder.env().specialize(b) <= 4)
-        return builder.integer(integer_power(a, builder.env().specialize(b)));
-      return builder.integer(integer_power(builder.env().specialize(a), builder.env().specialize(b)));
+    case Pow: {
+      constexpr int64_t kMaxDegree = 4;
+      const int64_t exponent = constant(builder, b);
+      if (exponent < 0) return std::nullopt;
+      return builder.integer(integer_power(exponent <= kMaxDegree ? a : constant(builder, a), exponent));
+    }
     case Min:
     case Max:
       // The result is one of the operands, and has its type.
       if (left.dtype() != right.dtype())
-        return builder.env().decide(op == Min ? lt(b, a) : gt(b, a)) ? right : left;
+        return constant(builder, (op == Min ? lt(b, a) : gt(b, a)).as_int()) != 0 ? right : left;
       return builder.integer(op == Min ? min(a, b) : max(a, b), left.dtype());
     case Eq: return truth(eq(a, b));
     case Ne: return truth(ne(a, b));

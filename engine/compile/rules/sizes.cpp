@@ -49,6 +49,12 @@ Args to_args(Machine& machine, const Exprs& values) {
 
 Arg specialize(const Term& scalar) { return builder_of(scalar.machine()).specialize(scalar.arg()); }
 
+int64_t constant(Machine& machine, const Expr& value) {
+  if (!env(machine).hint(value))
+    throw Declined("{} depends on data, and is needed as a constant", to_string(value));
+  return env(machine).specialize(value);
+}
+
 void require(Machine& machine, const Cond& condition, const std::string& message) {
   if (!condition.is_true()) env(machine).check(condition, message);
 }

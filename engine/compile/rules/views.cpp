@@ -314,9 +314,10 @@ Results split_rule(const Call& c) {
   const Exprs lengths = c.integers(1);
   for (const Expr& length : lengths) require(c.machine, ge(length, 0), "split: a size is negative");
   if (!c.args[1].is<Args>()) {
-    if (env(c.machine).decide(eq(size, 0))) return pieces(c[0], dim, 0, 1);
+    if (env(c.machine).decide_or_false(eq(size, 0))) return pieces(c[0], dim, 0, 1);
+    env(c.machine).presume(gt(size, 0), "split presumed that a size computed from data is not 0");
     require(c.machine, gt(lengths[0], 0), "split: the size can be 0 only for an empty dimension");
-    return pieces(c[0], dim, lengths[0], env(c.machine).specialize(ceil_div(size, tamed(lengths[0]))));
+    return pieces(c[0], dim, lengths[0], constant(c.machine, ceil_div(size, tamed(lengths[0]))));
   }
   require(c.machine, eq(std::accumulate(lengths.begin(), lengths.end(), Expr()), size),
           "split: the sizes do not add up to the dimension");
@@ -336,12 +337,16 @@ Results chunk_rule(const Call& c) {
   if (chunks <= 0) throw InvalidProgram("chunk: the number of chunks must be positive");
   if (env(c.machine).decide_or_false(eq(size, 0))) return pieces(c[0], dim, 0, chunks);
   const Expr length = ceil_div(size, chunks);
-  return pieces(c[0], dim, length, chunks == 1 ? 1 : env(c.machine).specialize(ceil_div(size, length)));
+  if (env(c.machine).hint(size))
+    return pieces(c[0], dim, length, constant(c.machine, ceil_div(size, length)));
+  env(c.machine).presume(eq(size, 0) || gt(size, length * (chunks - 1)),
+                         "chunk was presumed to give every piece");
+  return pieces(c[0], dim, length, chunks);
 }
 
 Results unbind_rule(const Call& c) {
   const int dim = proper_dim(c, 1);
-  const int64_t count = env(c.machine).specialize(sizes_of(c[0])[dim]);
+  const int64_t count = constant(c.machine, sizes_of(c[0])[dim]);
   Terms results;
   for (int64_t i = 0; i < count; ++i) results.push_back(selected(c[0], dim, i));
   return results;
