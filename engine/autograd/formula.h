@@ -80,6 +80,7 @@ struct Derivative {
   Expansion expansion = nullptr;
   std::vector<int> ignored;   // parameters whose elements the result does not depend on
   std::vector<int> rejected;  // parameters that may not require grad
+  DTypeSet refused;           // result dtypes for which the op raises if an operand requires grad
 
   bool exists() const { return formula != nullptr || expansion != nullptr; }
 };

@@ -131,6 +131,9 @@ Args Recorder::State::compute(Recorder& recorder, const Op& op, const Args& args
   note_views(op, args, results);
   std::vector<Operand> operands = differentiated_operands(op, args);
   if (operands.empty()) return results;
+  if (const DType dtype = machine.type(results[0].ref()).dtype; derivative_of(op).refused.contains(dtype)) {
+    throw InvalidProgram("{} is not differentiable for a {} result", op.name, name(dtype));
+  }
   if (const Expansion expansion = derivative_of(op).expansion) {
     std::vector<Term> terms;
     for (const Arg& arg : args) terms.emplace_back(recorder, arg);

@@ -29,6 +29,10 @@ bool has_overlapping_write(eager::Evaluator& evaluator, const Op& op, Form form,
 
 // Counts the writes to each element by running the op's accumulating counterpart on ones.
 bool has_duplicate_write(eager::Evaluator& evaluator, const Op& op, const Args& args) {
+  if (op.name == "as_strided_scatter") {
+    const Term view = Term(evaluator, args[0]).op("as_strided", {args[2], args[3], args[4]});
+    return overlaps_itself(evaluator.tensor(view.arg().ref()));
+  }
   const bool puts = op.name == "index_put" && !args[3].boolean();
   const bool scatters = op.name == "scatter" && args[3].is<Ref>();
   if (!puts && !scatters && op.name != "index_copy") return false;

@@ -122,9 +122,10 @@ void add_binary(Derivatives& t) {
 }
 
 void add_ternary(Derivatives& t) {
-  t.add("where", [](B b) { return b.wrt() == 1 ? keep(b.saved(0), b.grad()) : drop(b.saved(0), b.grad()); });
-  t.add("masked_fill",
-        [](B b) { return b.wrt() == 0 ? drop(b.saved(1), b.grad()) : keep(b.saved(1), b.grad()); });
+  t.add("where", [](B b) { return (b.wrt() == 1 ? keep : drop)(b.saved(0), grad_of_same_kind(b)); });
+  t.add("masked_fill", [](B b) {
+     return (b.wrt() == 0 ? drop : keep)(b.saved(1), grad_of_same_kind(b));
+   }).refused = kBool | kInts;
   t.add("clamp", clamp);
   t.add("clamp_min",
         [](B b) { return b.meta(1).is_tensor() ? maximum(b) : keep(own(b) > other(b), b.grad()); });

@@ -127,7 +127,7 @@ void add_reads(Derivatives& t) {
     return put_back(b, where(b.saved(1) < 0, b.saved(1) + count, b.saved(1)));
   });
   t.add("index", [](B b) { return blank(b).op("index_put", {b.saved(1), b.grad(), true}); });
-  t.add("embedding", embedding);
+  t.add("embedding", embedding).refused = kComplex;
   t.add("masked_select", masked_select);
   t.add("repeat_interleave", repeat_interleave);
   t.add("unique", not_implemented);
@@ -143,15 +143,15 @@ void add_writes(Derivatives& t) {
   t.add("index_put", index_put);
   t.add("masked_scatter", masked_scatter);
   t.add("select_scatter", [](B b) {
-    if (b.wrt() == 1) return b.grad().op("select", {b.attribute(2), b.attribute(3)});
-    return b.grad().op(b.op(), {b.meta(1).op("zeros_like"), b.attribute(2), b.attribute(3)});
-  });
+     if (b.wrt() == 1) return b.grad().op("select", {b.attribute(2), b.attribute(3)});
+     return b.grad().op(b.op(), {b.meta(1).op("zeros_like"), b.attribute(2), b.attribute(3)});
+   }).refused = kComplex;
   t.add("slice_scatter", [](B b) {
-    if (b.wrt() == 1)
-      return b.grad().op("slice", {b.attribute(2), b.attribute(3), b.attribute(4), b.attribute(5)});
-    return b.grad().op(
-        b.op(), {b.meta(1).op("zeros_like"), b.attribute(2), b.attribute(3), b.attribute(4), b.attribute(5)});
-  });
+     if (b.wrt() == 1)
+       return b.grad().op("slice", {b.attribute(2), b.attribute(3), b.attribute(4), b.attribute(5)});
+     return b.grad().op(b.op(), {b.meta(1).op("zeros_like"), b.attribute(2), b.attribute(3), b.attribute(4),
+                                 b.attribute(5)});
+   }).refused = kComplex;
   t.add("diagonal_scatter", [](B b) {
     if (b.wrt() == 1) return b.grad().op("diagonal", {b.attribute(2), b.attribute(3), b.attribute(4)});
     return b.grad().op(b.op(), {b.meta(1).op("zeros_like"), b.attribute(2), b.attribute(3), b.attribute(4)});

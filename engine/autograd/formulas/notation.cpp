@@ -82,4 +82,11 @@ Term not_implemented(const Backward& b) {
   throw InvalidProgram("the derivative of {} is not implemented", b.op());
 }
 
+Term grad_of_same_kind(const Backward& b) {
+  if (is_complex(b.grad().dtype()) && !is_complex(b.meta(b.wrt()).dtype())) {
+    throw InvalidProgram("{}: a real operand got a complex gradient", b.op());
+  }
+  return b.grad();
+}
+
 }  // namespace diverge::autograd

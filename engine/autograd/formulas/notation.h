@@ -45,4 +45,8 @@ Term pass_through(const Backward& b);
 Term zero_gradient(const Backward& b);
 Term not_implemented(const Backward& b);
 
+// The gradient, for a formula that PyTorch wrote without a thought for a real operand of a complex result.
+// Throws InvalidProgram in that case.
+Term grad_of_same_kind(const Backward& b);
+
 }  // namespace diverge::autograd

@@ -147,10 +147,11 @@ Term diff(const std::vector<Term>& args) {
 }  // namespace
 
 void add_reductions(Derivatives& t) {
-  t.add("sum", [](B b) { return Reduced(b, 1, 2).spread(b.grad()); });
-  t.add("nansum", [](B b) { return Reduced(b, 1, 2).spread(b.grad()) * !b.saved(0).op("isnan"); });
-  t.add("prod", prod);
-  t.add("mean", [](B b) { return Reduced(b, 1, 2).spread(b.grad()) / Reduced(b, 1, 2).count(); });
+  t.add("sum", [](B b) { return Reduced(b, 1, 2).spread(grad_of_same_kind(b)); }).refused = kBool | kInts;
+  t.add("nansum", [](B b) { return Reduced(b, 1, 2).spread(b.grad()) * !b.saved(0).op("isnan"); }).refused =
+      kBool | kInts;
+  t.add("prod", prod).refused = kBool | kInts;
+  t.add("mean", [](B b) { return Reduced(b, 1, 2).spread(grad_of_same_kind(b)) / Reduced(b, 1, 2).count(); });
   t.add({"amax", "amin"}, [](B b) { return extremum(b, 0); });
   t.add("aminmax", aminmax);
   t.add({"max", "min"}, selected);
@@ -164,8 +165,9 @@ void add_reductions(Derivatives& t) {
   t.add("vector_norm", vector_norm);
   t.add("trace", trace);
 
-  t.add("cumsum", [](B b) { return backwards(b.grad().to(b.meta(0).dtype()), "cumsum", b.dim(1)); });
-  t.add("cumprod", cumprod);
+  t.add("cumsum", [](B b) { return backwards(b.grad().to(b.meta(0).dtype()), "cumsum", b.dim(1)); }).refused =
+      kBool | kInts;
+  t.add("cumprod", cumprod).refused = kBool | kInts;
   t.add({"cummax", "cummin"},
         [](B b) { return at_indices(b, b.attribute(1), b.result(1), b.grad().to(b.saved(0).dtype())); });
   t.add("logcumsumexp", logcumsumexp);

@@ -159,7 +159,9 @@ void spell_arguments(Builder& g, const Schema& schema, Ref x, Node& call) {
 
 void custom_op(Builder& g) {
   std::vector<CustomOp>& ops = g.draft.program().custom_ops;
-  const bool define = ops.empty() || (ops.size() < kMostCustomOps && g.rng.chance(0.4));
+  // Recorded calls refer to their ops, so the list never moves once it has any.
+  if (ops.empty()) ops.reserve(kMostCustomOps);
+  const bool define = ops.empty() || (ops.size() < ops.capacity() && g.rng.chance(0.4));
   if (define) ops.push_back(draw_custom_op(g));
   const Schema schema = ops[define ? ops.size() - 1 : g.rng.below(static_cast<int64_t>(ops.size()))].schema;
   const bool writes = !schema.params.empty() && schema.params[0].type.written;

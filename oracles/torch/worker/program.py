@@ -120,7 +120,9 @@ def _cotangent(output: Any, kind: str, seed: int) -> Any:
             reverse = list(range(output.dim()))[::-1]
             plain = plain.permute(reverse).contiguous().permute(reverse)
     # The cotangent of a wrapper subclass is one too.
-    return plain if type(output) is torch.Tensor else type(output)(plain, plain.clone())
+    if type(output) is torch.Tensor:
+        return plain
+    return type(output)(plain, _cotangent(output.b, kind, seed))
 
 
 def _add_one(value: Any) -> None:
