@@ -31,12 +31,13 @@ Term power(B b) {
     const Term wide_base = as_tensor(base, b.result()).to(b.result().dtype());
     return b.grad() * drop(eq(wide_base, 0) & (exponent >= 0), b.result() * wide_base.op("log"));
   }
-  if (exponent.arg().is_number()) {
-    const double value = exponent.arg().number();
-    return value == 0 ? zero_gradient(b) : b.grad() * (base.op("pow", {value - 1}) * value);
+  if (!exponent.is_tensor()) {
+    const Term power = exponent.op("sym_float");
+    const Term gradient = b.grad() * (base.op("pow", {power - 1}) * power);
+    return drop(as_tensor(eq(power, 0), base).to(DType::Bool), gradient);
   }
   // A bool tensor cannot be subtracted from.
-  const Term power = as_tensor(exponent, base).to(b.grad().dtype());
+  const Term power = exponent.to(b.grad().dtype());
   return drop(eq(power, 0), b.grad() * (power * base.op("pow", {power - 1})));
 }
 

@@ -157,7 +157,7 @@ Term attention(Terms args) {
   const Term& mask = args[3];
   const Term scale = args[5].is_none() ? as_tensor(query.size(-1), query).op("rsqrt") : args[5];
   Term scores = (query * scale).op("matmul", {widen(args[1]).op("transpose", {-1, -2})});
-  if (args[4].arg().boolean()) {
+  if (args[4].decide()) {
     scores = where(count_up(scores.size(-2)).op("unsqueeze", {1}) >= count_up(scores.size(-1)), scores,
                    kMinusInfinity);
   }

@@ -1,5 +1,4 @@
 // Gradients of reductions, scans and sorts.
-#include <cmath>
 #include <limits>
 
 #include "engine/autograd/formulas/notation.h"
@@ -96,12 +95,14 @@ Term vector_norm(B b) {
   const Term x = b.saved(0);
   const Term norm = reduced.restore(b.result());
   const Term gradient = reduced.restore(b.grad());
-  const double order = b.attribute(1).number();
-  if (order == 0) return x.with(None{});
-  if (order == 1) return x.op("sgn") * gradient;
-  if (order == 2) return gradient * drop(eq(norm, 0), x / norm);
+  const Term order = b.meta(1);
+  if (eq(order, 0).decide()) return x.with(None{});
+  if (eq(order, 1).decide()) return x.op("sgn") * gradient;
+  if (eq(order, 2).decide()) return gradient * drop(eq(norm, 0), x / norm);
   const Term magnitude = x.op("abs");
-  if (std::isinf(order)) return x.op("sgn") * reduced.share(b.grad(), eq(magnitude, norm) | x.op("isnan"));
+  if (eq(order.op("sym_abs"), std::numeric_limits<double>::infinity()).decide()) {
+    return x.op("sgn") * reduced.share(b.grad(), eq(magnitude, norm) | x.op("isnan"));
+  }
   const Term slope = x.op("sgn") * drop(eq(x, 0), magnitude.op("pow", {order - 1}));
   return slope * drop(eq(norm, 0), gradient / norm.op("pow", {order - 1}));
 }
