@@ -22,6 +22,8 @@ add_subdirectory(fuzz)
 add_subdirectory(reports)
 add_subdirectory(cmd)
 
+include(cmake/Install.cmake)
+
 if(BUILD_TESTING)
   enable_testing()
   add_subdirectory(tests)

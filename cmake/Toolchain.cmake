@@ -14,6 +14,9 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   # g++ 12 reports these falsely inside std::variant, std::optional and std::string when it optimizes.
   add_compile_options(-Wno-maybe-uninitialized -Wno-restrict -Wno-array-bounds -Wno-stringop-overflow
                       -Wno-stringop-overread -Wno-free-nonheap-object)
+else()
+  # clang 19 reports a deprecated call inside libstdc++ 12's own std::stable_sort.
+  add_compile_options(-Wno-deprecated-declarations)
 endif()
 
 # A fused multiply-add rounds once where the source rounds twice, so results would depend on the CPU.
@@ -24,8 +27,9 @@ if(DIVERGE_SANITIZE)
   add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
   add_link_options(-fsanitize=address,undefined)
   if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
-    # Coverage counters, so that the same objects serve the libFuzzer targets.
-    add_compile_options(-fsanitize=fuzzer-no-link)
+    # Edge counters, so that the same objects serve the libFuzzer targets. Tracing comparisons as well
+    # would add a call to each one in the kernels.
+    add_compile_options(-fsanitize-coverage=inline-8bit-counters,pc-table)
   endif()
 endif()
 

@@ -164,7 +164,7 @@ std::string night_text(const Night& night) {
   if (night.runs == 0) return "Nothing has been run on this corpus.";
   std::string text =
       fmt::format("{} run{} on {}, ending {}, took {} of CPU time.", night.runs, night.runs == 1 ? "" : "s",
-                  join(night.builds, " and "), time_text(night.end), duration_text(night.cpu_seconds));
+                  join(night.builds), time_text(night.end), duration_text(night.cpu_seconds));
   const Counts& counts = night.counts;
   if (counts.programs == 0) return text + " No program was fuzzed.";
   const auto percent = [&](int64_t part) { return 100.0 * part / counts.programs; };
@@ -195,8 +195,8 @@ std::string count_text(int64_t count) {
 }
 
 std::string duration_text(double seconds) {
-  if (seconds < 120) return fmt::format("{:.3g} s", seconds);
-  if (seconds < 2 * 3600) return fmt::format("{:.3g} min", seconds / 60);
+  if (seconds < 60) return fmt::format("{:.3g} s", seconds);
+  if (seconds < 3600) return fmt::format("{:.3g} min", seconds / 60);
   return fmt::format("{:.1f} h", seconds / 3600);
 }
 

@@ -1,5 +1,7 @@
 #include "reports/export.h"
 
+#include <algorithm>
+
 #include "engine/core/code_writer.h"
 #include "engine/core/text.h"
 #include "engine/ir/text_format.h"
@@ -122,6 +124,18 @@ void write_ablation(CodeWriter& out, const Blame& blame) {
   out.line();
 }
 
+// A silent difference has no message for others to search for, so its title names the ops.
+std::string issue_title(const Repro& repro) {
+  constexpr size_t kMaxOps = 5;
+  std::vector<std::string> ops;
+  for_each_node(repro.program.function.body, [&](const Node& node) {
+    const std::string op = node_name(node);
+    if (std::count(ops.begin(), ops.end(), op) == 0) ops.push_back(op);
+  });
+  if (!is_silent(repro.verdict.kind) || ops.empty() || ops.size() > kMaxOps) return repro.verdict.title;
+  return fmt::format("{} with {}: {}", name(repro.verdict.kind), join(ops), repro.verdict.title);
+}
+
 // The headings are those of PyTorch's form for torch.compile bugs, so that each part can be pasted in.
 std::string as_issue(const Repro& repro) {
   if (!repro.verdict.diverges()) {
@@ -131,7 +145,7 @@ std::string as_issue(const Repro& repro) {
   CodeWriter out;
   out.line("<!-- A draft. Run the repro, and search for an existing report, before you file it. -->\n");
   out.line("# [{}] {}\n", for_torch ? "torch.compile" : "diverge engine",
-           escape_markdown(repro.verdict.title));
+           escape_markdown(issue_title(repro)));
 
   out.line("### 🐛 Describe the bug\n");
   out.line("{} Found and minimized by the fuzzer diverge.\n", description(repro.verdict.kind));

@@ -47,13 +47,20 @@ std::vector<Vertex> dataflow(const Function& function) {
   std::vector<Vertex> vertices;
   std::vector<Edge> latest(function.value_count);  // the vertex that defined or last wrote each value
 
-  const auto add = [&](std::string label, std::string_view style, const Args& operands) {
-    Vertex vertex{std::move(label), style};
+  // A write may reach any alias, so it gets a row of its own, between what runs before and after it.
+  int first_open_row = 0;
+  int rows = 0;
+
+  const auto add = [&](std::string label, std::string_view style, const Args& operands,
+                       bool own_row = false) {
+    Vertex vertex{.label = std::move(label), .style = style, .row = own_row ? rows : first_open_row};
     for_each_ref(operands, [&](const Arg& operand) {
       const Edge edge = latest[operand.ref().id];
       if (std::count(vertex.edges.begin(), vertex.edges.end(), edge) == 0) vertex.edges.push_back(edge);
       vertex.row = std::max(vertex.row, vertices[edge.from].row + 1);
     });
+    rows = std::max(rows, vertex.row + 1);
+    if (own_row) first_open_row = rows;
     vertices.push_back(std::move(vertex));
     return static_cast<int>(vertices.size()) - 1;
   };
@@ -68,7 +75,7 @@ std::vector<Vertex> dataflow(const Function& function) {
       for (const Ref result : node.results) results.push_back(names[result.id]);
       const std::optional<Ref> written = written_value(node);
       const std::string label = results.empty() ? node_name(node) : join(results) + " = " + node_name(node);
-      const int vertex = add(label, written ? "write" : "op", operands);
+      const int vertex = add(label, written ? "write" : "op", operands, written.has_value());
       for (const Ref result : node.results) latest[result.id] = {vertex};
       if (written) latest[written->id] = {vertex, true};
     }
@@ -76,10 +83,7 @@ std::vector<Vertex> dataflow(const Function& function) {
 
   for (int id = 0; id < function.arity; ++id) latest[id] = {add(names[id], "port", {})};
   add_block(add_block, function.body);
-  add("return", "port", function.body.results);
-  for (size_t i = 0; i + 1 < vertices.size(); ++i) {
-    vertices.back().row = std::max(vertices.back().row, vertices[i].row + 1);
-  }
+  add("return", "port", function.body.results, true);
   return vertices;
 }
 

@@ -46,8 +46,11 @@ void write_facts(MarkupWriter& out, const Finding& finding) {
     if (sighting.passed != 0) events.push_back("passed on " + time_text(sighting.passed));
     write_fact(out, "Build", fmt::format("{}: {}", build_text(sighting.build), join(events, "; ")));
   }
-  out.line("<dt>Next</dt><dd><code>diverge export {0} --format issue</code> or", finding.id);
-  out.line("<code>diverge triage {0} --state known</code></dd></dl>", finding.id);
+  if (finding.needs_attention()) {
+    out.line("<dt>Next</dt><dd><code>diverge export {} --format issue</code>", finding.id);
+    out.line("<code>diverge triage {} --state known</code></dd>", finding.id);
+  }
+  out.line("</dl>");
 }
 
 void write_graph(MarkupWriter& out, const Finding& finding) {

@@ -13,11 +13,11 @@ constexpr int kTop = 28;
 constexpr int kBottom = 188;
 constexpr int kIntervals = 4;
 
-// The smallest limit from `value` upwards whose every interval is 1, 2 or 5 times a power of ten.
+// The smallest limit from `value` upwards whose every interval is 1, 2, 3 or 5 times a power of ten.
 double round_limit(double value) {
   const double least_step = std::max(1.0, value / kIntervals);
   const double power = std::pow(10.0, std::floor(std::log10(least_step)));
-  for (const double factor : {1.0, 2.0, 5.0}) {
+  for (const double factor : {1.0, 2.0, 3.0, 5.0}) {
     if (factor * power >= least_step) return kIntervals * factor * power;
   }
   return kIntervals * 10 * power;
@@ -47,7 +47,7 @@ std::string staircase(const Curve& curve, Point limit) {
     if (y != height) path += fmt::format("H{}V{}", pixel(point.x / limit.x, kLeft, kRight), y);
     height = y;
   }
-  return path + fmt::format("H{}", kRight);
+  return path + fmt::format("H{}", pixel(curve.points.back().x / limit.x, kLeft, kRight));
 }
 
 }  // namespace
@@ -57,7 +57,8 @@ void draw_plot(MarkupWriter& out, const std::vector<Curve>& curves) {
   for (const Curve& curve : curves) {
     limit = {std::max(limit.x, curve.points.back().x), std::max(limit.y, curve.points.back().y)};
   }
-  limit.y = round_limit(limit.y);
+  const double unit = limit.x > 2 * 3600 ? 3600 : limit.x > 120 ? 60 : 1;
+  limit = {round_limit(limit.x / unit) * unit, round_limit(limit.y)};
 
   out.line(R"(<svg class="plot" role="img" viewBox="0 0 {} {}">)", kRight + 32, kBottom + 26);
   draw_axes(out, limit);

@@ -2,6 +2,9 @@
 
 A pass is remembered under a hash of all that decides it: the tool, its configuration, the flags, and the
 text of the source and of everything that it includes. The checkout's own path is no part of that.
+
+Most of clang-tidy's time goes into the standard headers, so a folder's sources are checked as one file.
+Since their private names may collide there, a source only ever fails in a run of its own.
 """
 
 from __future__ import annotations
@@ -11,6 +14,7 @@ import functools
 import hashlib
 import json
 import os
+import re
 import shlex
 import subprocess
 import sys
@@ -23,6 +27,7 @@ ROOT = Path(__file__).resolve().parents[1]
 TIDY = "clang-tidy-19"
 SCAN_DEPENDENCIES = "clang-scan-deps-19"
 COMPILER = "clang++-19"
+BATCH_SIZE = 16
 
 
 @dataclass(frozen=True)
@@ -40,7 +45,8 @@ def read_units(build: Path) -> list[Unit]:
             continue
         words = shlex.split(entry["command"])
         # The build may be configured for g++, which has warnings and options of its own.
-        flags = ["-Wno-unknown-warning-option"]
+        # cmake/Toolchain.cmake says why clang needs the second flag.
+        flags = ["-Wno-unknown-warning-option", "-Wno-deprecated-declarations"]
         for previous, word in zip(words, words[1:]):
             if previous == "-isystem" or word.startswith(("-D", "-I", "-W", "-std=", "-isystem")):
                 flags.append(word)
@@ -78,14 +84,67 @@ def unit_key(unit: Unit, files: list[Path], version: bytes) -> str:
     return digest.hexdigest()
 
 
-def passes(unit: Unit, stamp: Path | None) -> bool:
-    command = [TIDY, "--quiet", str(unit.source), "--", *unit.flags, "-fno-caret-diagnostics"]
-    result = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, check=False)
-    if result.returncode != 0:
-        print(result.stdout, end="", flush=True)
-    elif stamp:
-        stamp.touch()
-    return result.returncode == 0
+def tidy(source: Path, flags: tuple[str, ...]) -> subprocess.CompletedProcess[str]:
+    options = ["--quiet", f"--config-file={ROOT / '.clang-tidy'}"]
+    command = [TIDY, *options, str(source), "--", *flags, "-fno-caret-diagnostics", "-ferror-limit=0"]
+    return subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, check=False)
+
+
+def suspects_in(batch: list[Unit]) -> list[Unit]:
+    """Checks the sources as one file, and returns those that it complains of: all, if it names none."""
+    lines: list[str] = []
+    owners: list[Unit] = []
+    for unit in batch:
+        # An include that an earlier source made is not this one's duplicate.
+        included = {line for line in lines if line.startswith("#include")}
+        own = unit.source.read_text(encoding="utf-8").splitlines()
+        lines += ["" if line in included else line for line in own]
+        owners += [unit] * len(own)
+    with tempfile.NamedTemporaryFile("w", suffix=".cpp", encoding="utf-8") as joined:
+        joined.write("\n".join(lines) + "\n")
+        joined.flush()
+        result = tidy(Path(joined.name), batch[0].flags)
+    if result.returncode == 0:
+        return []
+    places = re.findall(rf"^{re.escape(joined.name)}:(\d+):\d+: error", result.stdout, re.MULTILINE)
+    named = {owners[int(line) - 1] for line in places}
+    return [unit for unit in batch if unit in named] or batch
+
+
+def passing(batch: list[Unit]) -> list[Unit]:
+    """Those of the sources that pass. What is wrong with the others is printed."""
+    if len(batch) == 1:
+        result = tidy(batch[0].source, batch[0].flags)
+        if result.returncode != 0:
+            print(result.stdout, end="", flush=True)
+        return batch if result.returncode == 0 else []
+    suspects = suspects_in(batch) if batch else []
+    if not suspects:
+        return batch
+    others = [unit for unit in batch if unit not in suspects]
+    return passing(others) + [unit for suspect in suspects for unit in passing([suspect])]
+
+
+def into_batches(units: list[Unit]) -> list[list[Unit]]:
+    """Groups sources that have one folder, the same flags, and no file-level name in common."""
+    batches: list[list[Unit]] = []
+    for unit in units:
+        for batch in batches:
+            fits = (batch[0].source.parent, batch[0].flags) == (unit.source.parent, unit.flags)
+            clashes = (defined_names(unit.source) & defined_names(other.source) for other in batch)
+            if fits and len(batch) < BATCH_SIZE and not any(clashes):
+                batch.append(unit)
+                break
+        else:
+            batches.append([unit])
+    return batches
+
+
+@functools.lru_cache(maxsize=None)
+def defined_names(source: Path) -> set[str]:
+    """A guess from the unindented lines. A wrong one costs time, and changes no result."""
+    definition = r"^(?!namespace|TEST)\w[^(={\n]*? (\w+)(?:\(|\[| [={:])"
+    return set(re.findall(definition, source.read_text(encoding="utf-8"), re.MULTILINE))
 
 
 def main() -> int:
@@ -116,9 +175,13 @@ def main() -> int:
     }
     pending = [unit for unit in chosen if unit not in stamps or not stamps[unit].exists()]
     print(f"clang-tidy: {len(pending)} of {len(chosen)} files to check", flush=True)
+    failures = len(pending)
     with ThreadPoolExecutor(args.jobs) as pool:
-        results = list(pool.map(lambda unit: passes(unit, stamps.get(unit)), pending))
-    return 0 if all(results) else 1
+        for passed in pool.map(passing, into_batches(pending)):
+            failures -= len(passed)
+            for unit in stamps.keys() & passed:
+                stamps[unit].touch()
+    return 1 if failures else 0
 
 
 if __name__ == "__main__":

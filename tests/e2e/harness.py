@@ -9,6 +9,9 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 NEWEST_TORCH = "2.14.1"
+# A planted fault, and options with which `fuzz` finds it at once.
+SHALLOW_FAULT = ("--inject", "floor-divide-truncates")
+SHORT_HUNT = ("--ops", "floor_divide", "--count", "100", "--seed", "1", "--jobs", "1")
 # Only there to end a hang: nothing asserts on time.
 TIMEOUT_SECONDS = 900
 
