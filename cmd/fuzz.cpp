@@ -88,6 +88,7 @@ void print_json(const CampaignStatus& status, const CampaignOptions& options) {
                       {"invalid", counts.invalid},
                       {"diverged", counts.diverged},
                       {"not_reproduced", status.dropped},
+                      {"postponed", status.postponed},
                       {"features", status.features},
                       {"seconds", std::round(status.seconds * 1000) / 1000},
                       {"cpu_seconds", std::round(status.run.cpu_seconds * 1000) / 1000},
@@ -107,6 +108,10 @@ void print_summary(const CampaignStatus& status, const Arguments& arguments) {
   if (status.dropped > 0) {
     print_line(fmt::format("Dropped {} that did not happen again in a new process.",
                            counted(status.dropped, "divergence")));
+  }
+  if (status.postponed > 0) {
+    print_line(fmt::format("There was no time to look into {}; the next run on this corpus will.",
+                           counted(status.postponed, "more divergence")));
   }
   std::vector<Finding> fresh;
   for (const Discovery& discovery : status.discoveries) {

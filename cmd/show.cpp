@@ -44,6 +44,14 @@ void print_section(std::string_view heading, const std::string& text) {
   if (!text.empty()) print_line(fmt::format("\n{}\n{}", heading, indented(text)));
 }
 
+// A traceback through PyTorch runs to hundreds of lines, and ends with what matters.
+std::string last_lines(const std::string& text) {
+  constexpr int kLines = 20;
+  const std::vector<std::string> lines = split(text, '\n');
+  if (lines.size() <= kLines) return text;
+  return "(--all shows what comes before)\n" + join({lines.end() - kLines, lines.end()}, "\n");
+}
+
 std::string sighting_text(const Sighting& sighting) {
   std::vector<std::string> parts;
   if (sighting.first != 0) {
@@ -70,7 +78,8 @@ void print_text(const Finding& finding, const std::vector<Occurrence>& occurrenc
 
   print_section("Note", finding.note);
   print_section("Program", best.program);
-  print_section(is_silent(finding.kind()) ? "Difference" : "Log", best.verdict.detail);
+  print_section(is_silent(finding.kind()) ? "Difference" : "Log",
+                all ? best.verdict.detail : last_lines(best.verdict.detail));
   print_section("Ablation", join(best.blame.ablation, "\n"));
 
   std::string text;
@@ -107,7 +116,7 @@ Command show_command() {
           "",
           {"show 3fa9"},
           {{.name = "ID", .value = "ID", .help = "A finding's ID, or the start of it", .required = true},
-           {"--all", "", "Print the program of every occurrence"}},
+           {"--all", "", "Print the whole log, and the program of every occurrence"}},
           run};
 }
 

@@ -82,6 +82,7 @@ void Corpus::merge(const Corpus& other) {
     }
     database_->query("SELECT id FROM signatures", {},
                      [&](Row& row) { trim_occurrences(*database_, row.text()); });
+    trim_backlog(*database_);
     prune_seeds();
   });
 }

@@ -36,6 +36,7 @@ class Corpus {
   static constexpr int kMaxOccurrences = 8;
   // For each target. The smallest stay.
   static constexpr int kMaxSeeds = 100'000;
+  static constexpr int kMaxBacklog = 100;
 
   Corpus(const std::string& directory, Access access);
   Corpus(Corpus&&) noexcept;
@@ -93,6 +94,12 @@ class Corpus {
   void add_seeds(const std::string& target, const std::vector<Seed>& seeds);
   // Drops the seeds whose every feature a smaller one reaches, and those over the cap.
   void prune_seeds();
+
+  // Divergent programs that wait for a run with time to investigate them. They are not findings yet.
+
+  void add_to_backlog(const std::string& target, const std::vector<std::string>& programs);
+  // Removes the smallest ones, and returns them.
+  std::vector<std::string> take_from_backlog(const std::string& target, int limit);
 
   // Adds everything in `other`. Idempotent, and independent of order.
   void merge(const Corpus& other);

@@ -1,4 +1,4 @@
-// Seeds, and the features that they are kept for.
+// Programs that are kept for later runs: seeds with their features, and the backlog.
 #include "corpus/corpus.h"
 #include "corpus/tables.h"
 #include "engine/core/rng.h"
@@ -53,6 +53,25 @@ void Corpus::prune_seeds() {
                         WHERE place > ?))",
                    {kMaxSeeds});
   });
+}
+
+void Corpus::add_to_backlog(const std::string& target, const std::vector<std::string>& programs) {
+  database_->write([&] {
+    for (const std::string& program : programs)
+      put(*database_, Table::Backlog, {target, program, static_cast<int64_t>(program.size())});
+    trim_backlog(*database_);
+  });
+}
+
+std::vector<std::string> Corpus::take_from_backlog(const std::string& target, int limit) {
+  std::vector<std::string> programs;
+  database_->write([&] {
+    database_->query("SELECT program FROM backlog WHERE target = ? ORDER BY size, program LIMIT ?",
+                     {target, limit}, [&](Row& row) { programs.push_back(row.text()); });
+    for (const std::string& program : programs)
+      database_->run("DELETE FROM backlog WHERE target = ? AND program = ?", {target, program});
+  });
+  return programs;
 }
 
 }  // namespace diverge

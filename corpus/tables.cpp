@@ -40,6 +40,8 @@ CREATE TABLE sightings (
   signature TEXT, run TEXT, first INTEGER, last INTEGER, passed INTEGER, hits INTEGER,
   PRIMARY KEY (signature, run)) WITHOUT ROWID;
 CREATE TABLE seeds (target TEXT, id INTEGER, program TEXT, PRIMARY KEY (target, id));
+-- Divergent programs that no run has had time to investigate.
+CREATE TABLE backlog (target TEXT, program TEXT, size INTEGER, PRIMARY KEY (target, program));
 -- The smallest seed that reaches each feature.
 CREATE TABLE features (
   target TEXT, feature INTEGER, size INTEGER, seed INTEGER, PRIMARY KEY (target, feature)) WITHOUT ROWID;
@@ -81,6 +83,7 @@ Layout layout(Table table) {
     case Table::Replays: return {"replays", 3, {{{"time", "passes"}}}};
     case Table::Sightings: return {"sightings", 6, {{{"last", "first", "hits"}}, {{"passed"}}}};
     case Table::Seeds: return {"seeds", 3, {{{"program"}}}};
+    case Table::Backlog: return {"backlog", 3, {{{"size"}}}};
     case Table::Features: return {"features", 4, {{{"size", "seed"}, '<'}}};
   }
   throw InternalError("unknown table");
@@ -146,6 +149,15 @@ void put(Database& database, Table table, const Cells& row) {
     return all;
   }();
   database.run(statements.at(static_cast<int>(table)), row);
+}
+
+void trim_backlog(Database& database) {
+  database.run(R"(DELETE FROM backlog WHERE (target, program) IN (
+                    SELECT target, program FROM (
+                      SELECT *, row_number() OVER (PARTITION BY target ORDER BY size, program) AS place
+                      FROM backlog)
+                    WHERE place > ?))",
+               {Corpus::kMaxBacklog});
 }
 
 void trim_occurrences(Database& database, const std::string& signature_id) {

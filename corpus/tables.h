@@ -14,12 +14,13 @@ enum class Table : uint8_t {
   Replays,
   Sightings,
   Seeds,
+  Backlog,
   Features
 };
 
-inline constexpr Table kTables[] = {Table::Runs,       Table::Progress,    Table::Tallies,
-                                    Table::Signatures, Table::Occurrences, Table::Replays,
-                                    Table::Sightings,  Table::Seeds,       Table::Features};
+inline constexpr Table kTables[] = {Table::Runs,        Table::Progress, Table::Tallies,   Table::Signatures,
+                                    Table::Occurrences, Table::Replays,  Table::Sightings, Table::Seeds,
+                                    Table::Backlog,     Table::Features};
 
 // Whether `migrate` has work to do. Throws EnvironmentError if the file is no corpus, or a newer one.
 bool needs_migration(Database& database, const std::string& path);
@@ -32,6 +33,8 @@ std::string_view name(Table table);
 // ignores their order, such as "the later decision wins".
 void put(Database& database, Table table, const Cells& row);
 
+// Enforces the cap on the backlog.
+void trim_backlog(Database& database);
 // Enforces the cap on occurrences, and keeps one that was split off out of its former finding.
 void trim_occurrences(Database& database, const std::string& signature_id);
 

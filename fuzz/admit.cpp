@@ -10,11 +10,13 @@ std::vector<Finding> admit(Corpus& corpus, Target& target, std::vector<Candidate
                                           .build = target.build(),
                                           .counts = {.programs = count, .diverged = count}});
   Intake intake(corpus, target, {.run = run.id}, {});
-  for (Candidate& candidate : candidates) intake.offer(std::move(candidate));
   try {
-    intake.work(true);
+    for (Candidate& candidate : candidates) {
+      intake.offer(std::move(candidate));
+      intake.work(true);
+    }
   } catch (const Interrupted&) {
-    // What is left is stored as it is.
+    // The one at hand goes to the backlog.
   }
   intake.finish();
   return corpus.findings_of(run.id);

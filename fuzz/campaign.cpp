@@ -127,6 +127,7 @@ class Supervisor {
     status_.run.counts = board_.counts();
     status_.features = board_.features.size();
     status_.dropped = board_.dropped;
+    status_.postponed = board_.postponed;
     const auto slots = shared_.slots();
     status_.minimizing = static_cast<int>(std::count_if(slots.begin(), slots.end(), [](const JobSlot& slot) {
       return slot.activity == Activity::Minimizing;

@@ -43,6 +43,7 @@ struct CampaignStatus {
   double seconds = 0;
   int64_t features = 0;
   int64_t dropped = 0;                 // divergences that never failed alone
+  int64_t postponed = 0;               // and those that went to the corpus's backlog
   int minimizing = 0;                  // jobs that are investigating a candidate
   std::vector<Discovery> discoveries;  // every finding that this run has hit, ranked
 };

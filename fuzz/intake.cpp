@@ -9,20 +9,21 @@
 namespace diverge {
 namespace {
 
-// A repro of this size is short enough to stop at.
+// A repro of the first size is short enough to stop at. One above the second is worth more of PyTorch's time.
 constexpr int kSmallOps = 4;
+constexpr int kTolerableOps = 6;
 constexpr int kMaxRetries = 8;
-constexpr size_t kMaxWaiting = 64;
+constexpr int kResumed = 24;
 // After this many candidates with one symptom have passed when run alone, the search is what causes it.
 constexpr int kMaxUnreproduced = 3;
-// The share of a run that may go to missing and data-dependent errors.
+// The shares of a run on PyTorch that may go to investigating, and to investigating minor kinds. Searching
+// for longer than it takes to fill the queue lets the queue be choosy.
+constexpr double kShare = 0.65;
 constexpr double kMinorShare = 0.05;
 // Once a bug of the engine has been hit this often, only every such hit is checked.
 constexpr int64_t kTrustedHits = 16;
 // Each costs a run.
 constexpr int kMaxRemovals = 3;
-
-bool is_minor(Kind kind) { return kind == Kind::MissingError || kind == Kind::DataDependent; }
 
 // What an investigation may spend. A run costs under a millisecond on the engine, and most of a second on
 // PyTorch.
@@ -55,56 +56,72 @@ Intake::Intake(Corpus& corpus, Target& target, IntakeOptions options, IntakeHook
 
 void Intake::resume() {
   if (!options_.minimize) return;
-  for (const Finding& finding : corpus_.findings()) {
-    const Occurrence& best = finding.best;
-    if (best.minimized || best.build.id != build_.id || !finding.needs_attention()) continue;
-    if (waiting_.size() == kMaxWaiting) break;
+  for (const std::string& text : corpus_.take_from_backlog(build_.target, kResumed)) {
     try {
-      waiting_.push_back({parse_program(best.program), best.verdict, finding.id});
+      // Its verdict is found when its turn comes, on what may be another build.
+      queue_.push({parse_program(text)});
     } catch (const BadInput&) {
-      // Its program uses something that this release lacks. `replay` reports that.
+      // It uses something that this release lacks.
     }
   }
 }
 
 void Intake::offer(Candidate candidate) {
   if (symptom_identifies(build_, candidate.verdict)) {
-    const std::string signature = symptom_signature(build_, candidate.verdict);
-    if (count_hit(known_.with_signature(signature))) return;
+    if (count_hit(known_.with_signature(symptom_signature(build_, candidate.verdict)))) return;
     // Of the candidates that wait with one symptom, only the smallest is of use.
-    for (Candidate& other : waiting_) {
-      if (symptom_signature(build_, other.verdict) != signature) continue;
-      if (count_ops(candidate.program) < count_ops(other.program)) other = std::move(candidate);
+    if (Candidate* other = queue_.with_symptom(candidate.verdict)) {
+      if (count_ops(candidate.program) < count_ops(other->program)) *other = std::move(candidate);
       return;
     }
   }
-  if (!options_.minimize || (waiting_.size() >= kMaxWaiting && is_minor(candidate.verdict.kind))) {
-    return store_raw(candidate);
-  }
-  waiting_.push_back(std::move(candidate));
+  if (!options_.minimize) return store_raw(candidate);
+  queue_.push(std::move(candidate));
+}
+
+bool Intake::is_due(const Candidate& candidate) const {
+  if (!candidate.screened || build_.target == "native") return true;
+  const double elapsed = clock_seconds() - started_;
+  return seconds_ <= kShare * elapsed &&
+         (!is_minor(candidate.verdict.kind) || minor_seconds_ <= kMinorShare * elapsed);
 }
 
 void Intake::work(bool all) {
-  while (!waiting_.empty()) {
-    const auto next = std::min_element(waiting_.begin(), waiting_.end(), [](const auto& a, const auto& b) {
-      return a.verdict.kind < b.verdict.kind;
-    });
-    const double start = clock_seconds();
-    const bool minor = is_minor(next->verdict.kind) && build_.target != "native";
-    if (minor && !all && minor_seconds_ > kMinorShare * (start - started_)) return;
-    // It stays in the queue meanwhile, so that `finish` stores the best so far after an interruption.
-    if (!recognize(*next)) investigate(*next);
-    waiting_.erase(next);
-    if (minor) minor_seconds_ += clock_seconds() - start;
+  while (!queue_.empty() && (all || is_due(queue_.front()))) {
+    Candidate candidate = queue_.pop();
+    try {
+      hooks_.on_run({&candidate.program, 1});
+      if (!candidate.verdict.diverges()) {
+        candidate.verdict = target_.search({&candidate.program, 1}).front().verdict;
+        if (candidate.verdict.diverges()) offer(std::move(candidate));
+      } else if (recognize(candidate)) {
+        continue;
+      } else if (!std::exchange(candidate.screened, true)) {
+        queue_.push(std::move(candidate));
+      } else {
+        const double start = clock_seconds();
+        const bool was_new = investigate(candidate);
+        queue_.record(candidate.verdict, was_new);
+        ++investigated_;
+        seconds_ += clock_seconds() - start;
+        if (is_minor(candidate.verdict.kind)) minor_seconds_ += clock_seconds() - start;
+      }
+    } catch (const Interrupted&) {
+      queue_.push(std::move(candidate));  // by now it is the smallest program so far
+      throw;
+    }
   }
 }
 
+// The minimizer can get stuck, and another start often gets further.
+bool Intake::deserves_retry(const KnownBug& bug) const {
+  if (!options_.minimize || is_minor(bug.kind)) return false;
+  return build_.target == "native" ? bug.ops > kSmallOps && bug.retries < kMaxRetries
+                                   : bug.ops > kTolerableOps && bug.retries == 0;
+}
+
 bool Intake::count_hit(KnownBug* bug) {
-  if (!bug) return false;
-  // The minimizer can get stuck, and another start often gets further.
-  const int retries = build_.target == "native" ? kMaxRetries : 1;
-  if (options_.minimize && bug->ops > kSmallOps && bug->retries < retries && !is_minor(bug->kind))
-    return false;
+  if (!bug || deserves_retry(*bug)) return false;
   ++bug->hits;
   ++bug->unsaved_hits;
   hooks_.on_known(bug->smallest);
@@ -112,10 +129,8 @@ bool Intake::count_hit(KnownBug* bug) {
 }
 
 bool Intake::recognize(Candidate& candidate) {
-  if (!candidate.origin.empty()) return false;
   if (!symptom_identifies(build_, candidate.verdict)) {
-    hooks_.on_run({&candidate.program, 1});
-    if (build_.target == "native") return recognize_by_pass(candidate);
+    if (build_.target == "native") return !candidate.screened && recognize_by_pass(candidate);
     known_.reload();
     return recognize_by_removal(candidate);
   }
@@ -141,7 +156,7 @@ bool Intake::recognize_by_pass(const Candidate& candidate) {
 // If the program still diverges without a known pattern, the candidate goes on without it, so that the
 // minimizer cannot slide into the known bug.
 bool Intake::recognize_by_removal(Candidate& candidate) {
-  std::set<std::string> tried;
+  std::set<std::string>& tried = candidate.ruled_out;
   while (tried.size() < kMaxRemovals) {
     const auto values = target_.inspect(candidate.program);
     if (!values) return false;
@@ -155,7 +170,9 @@ bool Intake::recognize_by_removal(Candidate& candidate) {
     if (!rest) continue;
     const Verdict verdict = target_.search({&*rest, 1}).front().verdict;
     if (verdict.outcome == Outcome::Agree) return count_hit(bug);
-    if (verdict.diverges() && same_sort(verdict, candidate.verdict)) candidate = {std::move(*rest), verdict};
+    if (!verdict.diverges() || !same_sort(verdict, candidate.verdict)) continue;
+    candidate.program = std::move(*rest);
+    candidate.verdict = verdict;
   }
   return false;
 }
@@ -181,10 +198,8 @@ bool Intake::reproduce(Candidate& candidate) {
   return !changed || !recognize(candidate);
 }
 
-void Intake::investigate(Candidate& candidate) {
-  const double start = clock_seconds();
-  hooks_.on_run({&candidate.program, 1});
-  if (!reproduce(candidate)) return;
+bool Intake::investigate(Candidate& candidate) {
+  if (!reproduce(candidate)) return false;
 
   const Allowance allowed = allowance(build_, candidate.verdict.kind);
   const bool by_pattern = build_.target != "native" && !symptom_identifies(build_, candidate.verdict);
@@ -193,66 +208,60 @@ void Intake::investigate(Candidate& candidate) {
                         .deadline = options_.deadline - allowed.concluding_seconds,
                         .on_run = hooks_.on_run};
   options.on_progress = [&](const Program& program) {
-    twin = by_pattern ? known_.resembling(program, candidate.verdict.kind) : nullptr;
-    if (twin && twin->ops > kSmallOps && twin->retries == 0) twin = nullptr;
+    twin = by_pattern ? known_.resembling(program, candidate.verdict) : nullptr;
+    if (twin && deserves_retry(*twin)) twin = nullptr;
     return !twin;
   };
 
   Reduction reduction = shrink(target_, candidate.program, candidate.verdict, options, allowed.confirmations);
   candidate.program = std::move(reduction.program);
   if (count_hit(twin)) {
-    known_.learn(*twin, candidate.program);
-    if (!candidate.origin.empty()) corpus_.join(twin->id, candidate.origin);
-  } else if (reduction.confirmation.attempts == 0 ||
-             (!reduction.finished && count_ops(candidate.program) > kSmallOps)) {
-    store_raw(candidate);
-  } else if (reduction.confirmation.failures == 0) {
-    hooks_.on_dropped();
-  } else {
-    conclude(candidate, reduction.confirmation);
-    seconds_ += clock_seconds() - start;
-    ++investigated_;
+    known_.learn(*twin, candidate.program, candidate.verdict);
+    return false;
   }
+  if (reduction.confirmation.attempts == 0 ||
+      (!reduction.finished && count_ops(candidate.program) > kSmallOps))
+    throw Interrupted();
+  if (reduction.confirmation.failures > 0) return conclude(candidate, reduction.confirmation);
+  hooks_.on_dropped();
+  return false;
 }
 
-void Intake::conclude(const Candidate& candidate, const Confirmation& confirmation) {
-  Occurrence occurrence = occurrence_of(candidate.program, confirmation.verdict, build_);
+bool Intake::conclude(const Candidate& candidate, const Confirmation& confirmation) {
+  const Program& program = candidate.program;
+  const Verdict& verdict = confirmation.verdict;
+  Occurrence occurrence = occurrence_of(program, verdict, build_);
   occurrence.minimized = true;
   occurrence.attempts = confirmation.attempts;
   occurrence.failures = confirmation.failures;
-  hooks_.on_run({&candidate.program, 1});
-  occurrence.blame = target_.blame(candidate.program, occurrence.verdict);
+  hooks_.on_run({&program, 1});
+  occurrence.blame = target_.blame(program, verdict);
 
-  const std::string signature =
-      symptom_identifies(build_, occurrence.verdict)
-          ? symptom_signature(build_, occurrence.verdict)
-          : blame_signature(build_, occurrence.verdict, occurrence.blame, candidate.program);
+  const bool by_symptom = symptom_identifies(build_, verdict);
+  const std::string signature = by_symptom ? symptom_signature(build_, verdict)
+                                           : blame_signature(build_, verdict, occurrence.blame, program);
   known_.reload();
   KnownBug* bug = known_.with_signature(signature);
   // One broken pass of the engine has many symptoms.
   if (!bug && build_.target == "native") bug = known_.in_stage(occurrence.blame.stage);
-  if (bug) ++bug->retries;
-  const std::string id =
-      corpus_.add_occurrence(options_.run, signature, occurrence, bug ? bug->id : candidate.origin);
-  if (!candidate.origin.empty()) corpus_.join(id, candidate.origin);
+  corpus_.add_occurrence(options_.run, signature, occurrence, bug ? bug->id : "");
   hooks_.on_stored();
   known_.reload();
-  if (KnownBug* stored = known_.with_signature(signature)) known_.learn(*stored, candidate.program);
+  if (!bug) return true;
+  ++bug->retries;
+  if (!by_symptom) known_.learn(*bug, program, verdict);
+  return false;
 }
 
 void Intake::store_raw(const Candidate& candidate) {
-  const Occurrence occurrence = occurrence_of(candidate.program, candidate.verdict, build_);
-  const std::string signature =
-      symptom_identifies(build_, candidate.verdict)
-          ? symptom_signature(build_, candidate.verdict)
-          : provisional_signature(build_, candidate.verdict, options_.minimize ? occurrence.program : "");
-  if (!candidate.origin.empty()) return;
+  const std::string signature = symptom_signature(build_, candidate.verdict);
   RawHits& raw = raw_[signature];
   if (raw.stored == Corpus::kMaxOccurrences) {
     ++raw.unsaved;
     return;
   }
-  raw.id = corpus_.add_occurrence(options_.run, signature, occurrence);
+  raw.id = corpus_.add_occurrence(options_.run, signature,
+                                  occurrence_of(candidate.program, candidate.verdict, build_));
   ++raw.stored;
   hooks_.on_stored();
 }
@@ -266,9 +275,12 @@ void Intake::save_hits() {
   if (!hits.empty()) corpus_.add_hits(options_.run, hits);
 }
 
-void Intake::finish() {
-  for (const Candidate& candidate : std::exchange(waiting_, {})) store_raw(candidate);
+int Intake::finish() {
+  std::vector<std::string> programs;
+  while (!queue_.empty()) programs.push_back(to_text(queue_.pop().program));
+  if (!programs.empty()) corpus_.add_to_backlog(build_.target, programs);
   save_hits();
+  return static_cast<int>(programs.size());
 }
 
 double Intake::seconds_per_candidate() const {

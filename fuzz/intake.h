@@ -1,22 +1,18 @@
 // Turns a search's divergences into stored findings, one for each root cause.
 //
-// A known bug is recognized cheaply, and only counted. Anything else waits its turn, silent kinds first, and
-// is then run alone, minimized, confirmed, blamed and stored. What never fails alone is dropped.
+// A known bug is recognized cheaply, and only counted. Anything else waits its turn, and is then run alone,
+// minimized, confirmed, blamed and stored. What never fails alone is dropped. What there is no time for goes
+// to the corpus's backlog, and is no finding until a later run has made it one.
 #pragma once
 
 #include <functional>
 #include <vector>
 
+#include "fuzz/candidate_queue.h"
 #include "fuzz/investigate.h"
 #include "fuzz/known_bugs.h"
 
 namespace diverge {
-
-struct Candidate {
-  Program program;
-  Verdict verdict;
-  std::string origin;  // the unminimized finding that it is taken from, if any
-};
 
 // What an intake tells its job.
 struct IntakeHooks {
@@ -41,28 +37,35 @@ class Intake {
   // `corpus` and `target` must outlive this. Tells `on_known` of each of the corpus's bugs once.
   Intake(Corpus& corpus, Target& target, IntakeOptions options, IntakeHooks hooks);
 
-  // Takes in what earlier runs had no time to minimize.
+  // Takes in some of the backlog.
   void resume();
   void offer(Candidate candidate);
-  // Investigates the candidates that are worth it now; with `all`, every one that there is time for.
+  // Investigates candidates until searching is due its share of the time again; with `all`, until none is
+  // left.
   void work(bool all = false);
   // Stores a candidate as it is, unconfirmed.
   void store_raw(const Candidate& candidate);
   void save_hits();
-  // Stores the candidates that still wait, unconfirmed.
-  void finish();
+  // Moves the candidates that still wait to the backlog, and says how many they were.
+  int finish();
 
+  int waiting() const { return static_cast<int>(queue_.size()); }
   // About how long one more candidate would take.
   double seconds_per_candidate() const;
 
  private:
+  // Each of these says whether the candidate has been dealt with.
   bool recognize(Candidate& candidate);
   bool recognize_by_pass(const Candidate& candidate);
   bool recognize_by_removal(Candidate& candidate);
   bool count_hit(KnownBug* bug);
-  void investigate(Candidate& candidate);
+
+  bool deserves_retry(const KnownBug& bug) const;
+  bool is_due(const Candidate& candidate) const;
   bool reproduce(Candidate& candidate);
-  void conclude(const Candidate& candidate, const Confirmation& confirmation);
+  // These two say whether there is a new finding.
+  bool investigate(Candidate& candidate);
+  bool conclude(const Candidate& candidate, const Confirmation& confirmation);
 
   Corpus& corpus_;
   Target& target_;
@@ -70,7 +73,7 @@ class Intake {
   IntakeOptions options_;
   IntakeHooks hooks_;
   KnownBugs known_;
-  std::vector<Candidate> waiting_;
+  CandidateQueue queue_;
 
   struct RawHits {
     std::string id;
@@ -80,9 +83,9 @@ class Intake {
   std::map<std::string, RawHits> raw_;       // by signature
   std::map<std::string, int> unreproduced_;  // by signature
   double started_ = clock_seconds();
-  double minor_seconds_ = 0;  // spent on the kinds that are ranked last
-  double seconds_ = 0;        // spent on all `investigated_`
   int investigated_ = 0;
+  double seconds_ = 0;        // spent on those
+  double minor_seconds_ = 0;  // of which on the kinds that are ranked last
 };
 
 }  // namespace diverge

@@ -12,8 +12,9 @@ namespace {
 
 // What SIGKILL can lose is this much of the hit counts, statistics and seeds.
 constexpr double kSaveSeconds = 3;
-// At most this share of a run's time is kept back for its last candidates.
-constexpr double kMaxReserve = 0.25;
+// At most these shares of a run's time are kept back: for one last candidate, and for those that wait.
+constexpr double kMaxReserveForOne = 0.4;
+constexpr double kMaxReserveForQueue = 0.15;
 constexpr double kFirstBatch = 4;
 
 class Job {
@@ -37,7 +38,7 @@ class Job {
       load_seeds();
       if (slot_.deaths > 0) {
         recover();
-      } else if (is_first_) {
+      } else if (resumes()) {
         intake_.resume();
       }
       while (search_once()) {
@@ -48,7 +49,7 @@ class Job {
     } catch (const Interrupted&) {
       // What has been found is saved below.
     }
-    intake_.finish();
+    board_.postponed += intake_.finish();
     save();
   }
 
@@ -112,10 +113,12 @@ class Job {
     return true;
   }
 
+  // Earlier runs' programs would bring in what this one may be asked to leave out.
+  bool resumes() const { return options_.grammar.ops.empty() && options_.grammar.focus.empty(); }
+
   void load_seeds() {
     for (const Program& example : options_.examples) source_.pin(example);
-    // Earlier runs' seeds would bring in what this one is asked to leave out.
-    if (!options_.feedback || !options_.grammar.ops.empty() || !options_.grammar.focus.empty()) return;
+    if (!options_.feedback || !resumes()) return;
     const uint64_t salt = mix(options_.stream.seed, &slot_ - shared_.slots().data());
     for (std::string& seed : corpus_.seeds(build_.target, ProgramSource::kPoolSize, salt))
       source_.keep(std::move(seed));
@@ -147,7 +150,10 @@ class Job {
   // An interrupted batch is lost whole, so batches start small, and shrink again as the time runs out. Zero
   // once what is left is needed for the last candidates.
   int batch_size() const {
-    const double reserve = std::min(intake_.seconds_per_candidate(), kMaxReserve * options_.seconds);
+    const double each = intake_.seconds_per_candidate();
+    const double reserve =
+        std::max(std::min(each, kMaxReserveForOne * options_.seconds),
+                 std::min(each * intake_.waiting(), kMaxReserveForQueue * options_.seconds));
     const double left = deadline_ - reserve - clock_seconds();
     if (left <= 0) return 0;
     const double affordable =

@@ -41,15 +41,15 @@ void KnownBugs::load(const Finding& finding) {
     for (const Occurrence& occurrence : corpus_.occurrences(finding.id)) {
       const bool is_new = loaded_.insert(occurrence.id).second;
       if (is_new && occurrence.minimized && !symptom_identifies(build_, occurrence.verdict)) {
-        learn(bug, parse_program(occurrence.program));
+        learn(bug, parse_program(occurrence.program), occurrence.verdict);
       }
     }
   }
   for (const Alias& alias : finding.aliases) signatures_[alias.signature] = finding.id;
 }
 
-void KnownBugs::learn(KnownBug& bug, const Program& program) {
-  bug.essences.insert(essence(program));
+void KnownBugs::learn(KnownBug& bug, const Program& program, const Verdict& verdict) {
+  bug.essences.insert(essence(program, verdict));
   if (const auto values = target_.inspect(program)) bug.patterns.insert(pattern_of(program, *values));
 }
 
@@ -73,11 +73,12 @@ KnownBug* KnownBugs::in_stage(const std::string& stage) {
   return nullptr;
 }
 
-KnownBug* KnownBugs::resembling(const Program& program, Kind kind) {
+KnownBug* KnownBugs::resembling(const Program& program, const Verdict& verdict) {
   const int ops = count_ops(program);
-  const std::string essential = essence(program);
+  const std::string essential = essence(program, verdict);
   for (auto& [id, bug] : bugs_) {
-    if (could_cause(bug.kind, kind) && ops <= bug.ops + 1 && bug.essences.contains(essential)) return &bug;
+    if (could_cause(bug.kind, verdict.kind) && ops <= bug.ops + 1 && bug.essences.contains(essential))
+      return &bug;
   }
   return nullptr;
 }

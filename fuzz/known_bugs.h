@@ -39,7 +39,7 @@ class KnownBugs {
   KnownBug* with_signature(const std::string& signature);
   KnownBug* in_stage(const std::string& stage);
   // The bug whose minimized program `program` has come to resemble.
-  KnownBug* resembling(const Program& program, Kind kind);
+  KnownBug* resembling(const Program& program, const Verdict& verdict);
 
   struct Match {
     KnownBug* bug;
@@ -49,7 +49,7 @@ class KnownBugs {
   std::vector<Match> matches(const std::vector<std::string>& statements, Kind kind);
 
   // Adds a small program that is known to show `bug`.
-  void learn(KnownBug& bug, const Program& program);
+  void learn(KnownBug& bug, const Program& program, const Verdict& verdict);
 
   const std::map<std::string, KnownBug>& all() const { return bugs_; }
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <set>
 
-#include "engine/core/rng.h"
 #include "engine/core/text.h"
+#include "oracles/judge/judge.h"
 
 namespace diverge {
 namespace {
@@ -41,6 +41,25 @@ std::string plain_name(const Program& program, const Node& node) {
   return custom && custom->registration == Registration::AutogradFunction ? "autograd-function" : "custom-op";
 }
 
+// Functional, and pointwise or an ordinary view.
+bool is_plain(const Node* node) {
+  return node->op && node->form == Form::Functional &&
+         (is_pointwise(*node->op) || weight_of(*node) <= Weight::View);
+}
+
+bool has_narrow_integers(const Program& program) {
+  const auto is_narrow = [](const Arg& arg) {
+    return arg.is<DType>() && is_integer(arg.dtype()) && element_size(arg.dtype()) <= 2;
+  };
+  bool found = false;
+  const auto look = [&](const Node& node) {
+    found |= std::any_of(node.args.begin(), node.args.end(), is_narrow);
+  };
+  for_each_node(program.function.body, look);
+  for (const CallStep* call : program.calls()) for_each_node(call->setup.body, look);
+  return found;
+}
+
 std::string_view kind_class(Kind kind) { return is_silent(kind) ? "silent" : name(kind); }
 
 }  // namespace
@@ -58,12 +77,7 @@ std::string blame_signature(const Build& build, const Verdict& verdict, const Bl
                             const Program& program) {
   std::string signature = fmt::format("{} {} in {}", build.target, kind_class(verdict.kind), blame.stage);
   if (build.target == "native" && !blame.stage.empty()) return signature;
-  return fmt::format("{}{}: {}", signature, blame.stale ? " (stale)" : "", essence(program));
-}
-
-std::string provisional_signature(const Build& build, const Verdict& verdict, std::string_view program) {
-  const std::string what = program.empty() ? verdict.symptom : fmt::format("{:016x}", hash_text(program));
-  return fmt::format("{} {}, not minimized: {}", build.target, name(verdict.kind), what);
+  return fmt::format("{}{}: {}", signature, blame.stale ? " (stale)" : "", essence(program, verdict));
 }
 
 std::vector<const Node*> essential_nodes(const Program& program) {
@@ -81,8 +95,16 @@ std::vector<const Node*> essential_nodes(const Program& program) {
   return nodes;
 }
 
-std::string essence(const Program& program) {
+std::string essence(const Program& program, const Verdict& verdict) {
   const std::vector<const Node*> nodes = essential_nodes(program);
+  if (std::all_of(nodes.begin(), nodes.end(), is_plain)) {
+    // Many ops can be an identity or a common subexpression, and one pass removes them all.
+    if (verdict.aspect == Aspect::Aliasing) return normalize_message(verdict.title);
+    // The minimizer would have kept one op if one were wrong, and a wide dtype if that had done. So it is
+    // the narrow value between two ops that goes wrong.
+    if (verdict.aspect == Aspect::Values && count_ops(program) > 1 && has_narrow_integers(program))
+      return "narrow integers between ops";
+  }
   std::set<std::string> names;
   for (const Node* node : nodes) {
     const Weight weight = weight_of(*node);

@@ -12,7 +12,7 @@ namespace diverge {
 // PyTorch dying of a signal, says nothing about its cause.
 bool symptom_identifies(const Build& build, const Verdict& verdict);
 
-// For such a divergence.
+// For such a divergence, and for any that is stored without being minimized.
 std::string symptom_signature(const Build& build, const Verdict& verdict);
 
 // For the others. On the engine it is the guilty pass. On PyTorch, whose stages are too large for that, it
@@ -21,14 +21,12 @@ std::string symptom_signature(const Build& build, const Verdict& verdict);
 std::string blame_signature(const Build& build, const Verdict& verdict, const Blame& blame,
                             const Program& program);
 
-// For one of those others that has not been minimized. With `program`, the signature is that program's own.
-std::string provisional_signature(const Build& build, const Verdict& verdict, std::string_view program = "");
-
 // The nodes of a minimized program that its bug is likely to be about, the most telling one first. Ops that
 // merely carry a value to an output are left out, unless there is nothing else.
 std::vector<const Node*> essential_nodes(const Program& program);
 
-// Those nodes' names, sorted, with all ordinary views called "view" and all pointwise writes "write".
-std::string essence(const Program& program);
+// Those nodes' names, sorted, with all ordinary views called "view" and all pointwise writes "write". Where
+// any pointwise op would have done, it names the kind of program instead.
+std::string essence(const Program& program, const Verdict& verdict);
 
 }  // namespace diverge

@@ -9,16 +9,29 @@ std::vector<CallValues> values_of(const Program& program) {
   return make_native_target({})->inspect(program).value();
 }
 
+std::string essence_of(const std::string& body, Aspect aspect = Aspect::Values) {
+  return essence(program_with(body), {.aspect = aspect, .title = "shares memory"});
+}
+
+TEST(Essence, NamesTheKindOfProgramWhereAnyPointwiseOpWouldDo) {
+  EXPECT_EQ(essence_of("a = pow(x, 1)\n return a", Aspect::Aliasing),
+            essence_of("a = clone(x)\n return a", Aspect::Aliasing));
+  EXPECT_NE(essence_of("a = pow(x, 1)\n return a"), essence_of("a = clone(x)\n return a"));
+  EXPECT_EQ(essence_of("i = to(x, int8)\n a = abs(i)\n return a"),
+            essence_of("i = to(x, uint8)\n a = square(i)\n return a"));
+  EXPECT_NE(essence_of("i = to(x, int64)\n a = abs(i)\n return a"),
+            essence_of("i = to(x, int64)\n a = square(i)\n return a"));
+}
+
 TEST(Essence, LeavesOutWhatOnlyCarriesAValue) {
-  EXPECT_EQ(essence(program_with("a = add(x, y)\n v = unsqueeze(a, 0)\n b = cumsum(v, 0)\n return b")),
-            "cumsum");
-  EXPECT_EQ(essence(program_with("a = add(x, y)\n return a")), "add");
+  EXPECT_EQ(essence_of("a = add(x, y)\n v = unsqueeze(a, 0)\n b = cumsum(v, 0)\n return b"), "cumsum");
+  EXPECT_EQ(essence_of("a = add(x, y)\n return a"), "add");
 }
 
 TEST(Essence, IsTheSameForAnyWriteThroughAnyView) {
-  const std::string first = essence(program_with("v = unsqueeze(x, 0)\n add_(v, 1)\n return x"));
-  EXPECT_EQ(first, essence(program_with("v = getitem(x, [1:])\n sin_(v)\n return x")));
-  EXPECT_NE(first, essence(program_with("sin_(x)\n return x")));
+  const std::string first = essence_of("v = unsqueeze(x, 0)\n add_(v, 1)\n return x");
+  EXPECT_EQ(first, essence_of("v = getitem(x, [1:])\n sin_(v)\n return x"));
+  EXPECT_NE(first, essence_of("sin_(x)\n return x"));
 }
 
 TEST(Signature, IgnoresWhichSilentKindABugShowsAs) {

@@ -104,22 +104,34 @@ TEST_F(IntakeTest, AFlakyBugGetsItsRate) {
   EXPECT_EQ(best.attempts, 5);
 }
 
-TEST_F(IntakeTest, WhatOneRunHadNoTimeForIsFinishedByTheNextUnderTheSameId) {
+TEST_F(IntakeTest, WhatOneRunHasNoTimeForIsNoFindingUntilTheNextFinishesIt) {
   BuggyTarget target(wrong_at({"cumsum"}));
   const std::string run = corpus.begin_run({.build = target.build()}).id;
   Intake late(corpus, target, {.run = run, .deadline = 0}, {});
   late.offer({around("cumsum(d, 0)"), divergence(Kind::WrongValue)});
-  late.work();
-  const Finding left = corpus.findings().at(0);
-  EXPECT_FALSE(left.best.confirmed());
+  EXPECT_THROW(late.work(), Interrupted);
+  EXPECT_EQ(late.finish(), 1);
+  EXPECT_THAT(corpus.findings(), SizeIs(0));
 
   Intake next(corpus, target, {.run = run}, {});
   next.resume();
-  next.work();
-  EXPECT_THAT(corpus.findings(), SizeIs(1));
-  EXPECT_EQ(corpus.finding(left.id).id, left.id);
-  EXPECT_TRUE(corpus.finding(left.id).best.confirmed());
-  EXPECT_EQ(corpus.finding(left.id).best.ops, 1);
+  next.work(true);
+  EXPECT_EQ(corpus.findings().at(0).best.ops, 1);
+  EXPECT_THAT(corpus.take_from_backlog("torch", 10), SizeIs(0));
+}
+
+TEST(CandidateQueue, PrefersSilentSmallAndFruitful) {
+  const Program small = program_with("a = sin(x)\n return a");
+  CandidateQueue queue;
+  for (int i = 0; i < 3; ++i) queue.record(divergence(Kind::WrongMetadata, "fruitless"), false);
+  queue.push({small, divergence(Kind::DataDependent, "minor")});
+  queue.push({small, divergence(Kind::WrongMetadata, "fruitless")});
+  queue.push({around("sin(d)"), divergence(Kind::WrongValue, "large")});
+  queue.push({small, divergence(Kind::CompileError, "error")});
+  queue.push({small, divergence(Kind::WrongValue, "silent")});
+  std::vector<std::string> order;
+  while (!queue.empty()) order.push_back(queue.pop().verdict.symptom);
+  EXPECT_THAT(order, ElementsAre("silent", "error", "large", "fruitless", "minor"));
 }
 
 TEST_F(IntakeTest, ReplayTellsFailingFromFixedAndRegressed) {
