@@ -1,6 +1,7 @@
 #include "engine/compile/faults/faults.h"
 #include "cmd/command.h"
 #include "cmd/console.h"
+#include "cmd/workbench.h"
 #include "engine/backends/faults/faults.h"
 
 namespace diverge::cmd {
@@ -14,7 +15,10 @@ int run(const Arguments& arguments) {
     rows.push_back({std::string(name), std::string(stage), std::string(description)});
   };
   for (const auto& fault : compile::faults()) add(fault.name, fault.stage, fault.description);
-  for (const auto& fault : backends::printer_faults()) add(fault.name, "backend", fault.description);
+  const TargetOptions options = target_options(arguments);
+  if (options.backend == "cpp" || options.device == "cuda") {
+    for (const auto& fault : backends::printer_faults()) add(fault.name, "backend", fault.description);
+  }
   if (arguments.json()) {
     print(Json::array(listed));
   } else {
@@ -28,8 +32,9 @@ int run(const Arguments& arguments) {
 Command faults_command() {
   return {"faults",
           "List the faults that --inject can plant in the engine",
-          "They test the fuzzer, and let you test a nightly job.",
-          {"faults"},
+          "They test the fuzzer, and let you test a nightly job. With --backend cpp, also those of the "
+          "kernel printer.",
+          {"faults", "faults --backend cpp"},
           {},
           run};
 }

@@ -175,7 +175,7 @@ class CudaBackend final : private DeviceOwner, public SourceBackend {
 
 bool calls_host(const Op& op) {
   return op.family == Family::Sort || op.family == Family::DataDependent || op.accuracy == Accuracy::Random ||
-         op.name == "bucketize" || op.name == "tensor";
+         op.name == "index" || op.name == "tensor";
 }
 
 std::unique_ptr<compile::Backend> make_backend(std::unique_ptr<Device> device, Speller speller) {

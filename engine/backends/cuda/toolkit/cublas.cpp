@@ -14,7 +14,7 @@ using GemmFunction = cublasStatus_t(cublasHandle_t, cublasOperation_t, cublasOpe
                                     const void*, const void*, cudaDataType, int, long long, const void*,
                                     cudaDataType, int, long long, const void*, void*, cudaDataType, int,
                                     long long, int, cublasComputeType_t, cublasGemmAlgo_t);
-static_assert(sizeof(static_cast<GemmFunction*>(&cublasGemmStridedBatchedEx)) > 0);
+static_assert(std::is_pointer_v<decltype(static_cast<GemmFunction*>(&cublasGemmStridedBatchedEx))>);
 
 void check(const SharedLibrary& library, cublasStatus_t status) {
   if (status == CUBLAS_STATUS_SUCCESS) return;
