@@ -188,6 +188,12 @@ class Job {
       const Verdict& verdict = runs[i].verdict;
       board_.count(verdict);
       statistics_.add(batch[i], verdict);
+      // An error hides whatever the program would have computed. Only on PyTorch is a run dear enough to
+      // mind.
+      if (options_.steering && build_.target != "native") {
+        source_.learn(batch[i], verdict.outcome == Outcome::Inconclusive ||
+                                    (verdict.diverges() && !is_silent(verdict.kind)));
+      }
       if (verdict.diverges()) {
         intake_.offer({std::move(batch[i]), verdict});
       } else if (verdict.outcome == Outcome::Agree) {

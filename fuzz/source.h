@@ -24,6 +24,8 @@ class ProgramSource {
   void pin(Program program);
   // Makes programs that contain this one rarer.
   void avoid(const Program& minimized);
+  // Makes programs like those whose runs were wasted rarer.
+  void learn(const Program& program, bool wasted) { generator_.learn(program, wasted); }
 
  private:
   std::optional<Program> pick(Rng& rng) const;

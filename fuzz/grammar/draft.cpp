@@ -97,6 +97,12 @@ Ref Draft::add_parameter(const Args& arguments) {
   std::optional<ValueInfo> info = describe(values);
   if (!info) return kNothing;
   info->is_parameter = true;
+  for (int index = 0; index < call_count(); ++index) {
+    for (const Node& node : calls_[index].setup.body.nodes) {
+      if (node.results.empty() && node_name(node) == "mark_unbacked" && node.args[0] == arguments[index])
+        info->unbacked = true;
+    }
+  }
   for (int index = 0; index < call_count(); ++index)
     calls_[index].setup.body.results.push_back(arguments[index]);
   parameters_.push_back(new_value());

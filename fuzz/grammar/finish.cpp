@@ -81,7 +81,8 @@ std::vector<std::vector<Step>> draw_steps(Builder& g, const Args& outputs) {
     const std::optional<WriteStep> write = g.rng.chance(g.style.has(Theme::Mutation) ? 0.15 : 0.03)
                                                ? draw_write(g, index, outputs)
                                                : std::nullopt;
-    const bool write_first = write && differentiates && backward_runs(g.draft.call(index), outputs);
+    const bool write_first =
+        write && differentiates && g.rng.chance(0.3) && backward_runs(g.draft.call(index), outputs);
     // A backward that waits for the next call tests that each call keeps what it saved.
     const int when = index + 1 < calls && !write && g.rng.chance(0.15) ? index + 1 : index;
     if (write_first) steps[index].emplace_back(*write);

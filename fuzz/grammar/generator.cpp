@@ -5,7 +5,7 @@
 #include "engine/core/text.h"
 #include "fuzz/grammar/mutate.h"
 #include "fuzz/grammar/productions.h"
-#include "fuzz/grammar/traits.h"
+#include "fuzz/grammar/steering.h"
 
 namespace diverge {
 namespace {
@@ -41,20 +41,7 @@ const std::vector<std::string>& focus_names() {
 
 struct Generator::State {
   GrammarOptions options;
-  std::map<std::vector<uint64_t>, int> hits;  // by the traits of a known bug
-
-  // Never zero: a program with one bug's recipe may well hold another bug.
-  double welcome(const Program& program) const {
-    constexpr double kFloor = 0.1;
-    if (hits.empty()) return 1;
-    const std::vector<uint64_t> traits = grammar::traits_of(program);
-    double probability = 1;
-    for (const auto& [recipe, count] : hits) {
-      if (std::includes(traits.begin(), traits.end(), recipe.begin(), recipe.end()))
-        probability = std::min(probability, std::max(kFloor, 1.0 / (1 + count)));
-    }
-    return probability;
-  }
+  grammar::Steering steering;
 };
 
 Generator::Generator(GrammarOptions options) {
@@ -64,6 +51,7 @@ Generator::Generator(GrammarOptions options) {
       return !options.ops.contains(call.op) || options.ops.at(call.op) <= 0;
     });
   }
+  std::stable_partition(options.foreign.begin(), options.foreign.end(), grammar::is_preloaded);
   state_ = std::make_unique<State>(State{std::move(options)});
 }
 
@@ -76,7 +64,7 @@ Program Generator::generate(uint64_t seed) const {
     grammar::Builder builder(state_->options, grammar::draw_style(state_->options, rng), rng);
     grammar::grow(builder, builder.style.statements);
     Program program = grammar::finish(builder);
-    if (attempt == kAttempts || (count_ops(program) > 0 && rng.chance(state_->welcome(program))))
+    if (attempt == kAttempts || (count_ops(program) > 0 && rng.chance(state_->steering.welcome(program))))
       return program;
   }
 }
@@ -84,9 +72,12 @@ Program Generator::generate(uint64_t seed) const {
 std::optional<Program> Generator::mutate(const Program& program, const Program& donor, uint64_t seed) const {
   Rng rng(seed);
   std::optional<Program> result = grammar::mutate(state_->options, program, donor, rng);
-  return result && count_ops(*result) > 0 && rng.chance(state_->welcome(*result)) ? result : std::nullopt;
+  return result && count_ops(*result) > 0 && rng.chance(state_->steering.welcome(*result)) ? result
+                                                                                           : std::nullopt;
 }
 
-void Generator::discourage(const Program& minimized) { ++state_->hits[grammar::traits_of(minimized)]; }
+void Generator::discourage(const Program& minimized) { state_->steering.note_known_bug(minimized); }
+
+void Generator::learn(const Program& program, bool wasted) { state_->steering.note_run(program, wasted); }
 
 }  // namespace diverge

@@ -29,13 +29,15 @@ class Generator {
   explicit Generator(GrammarOptions options);
   ~Generator();
 
-  // The same seed gives the same program, until `discourage` is called.
+  // The same seed gives the same program, until `discourage` or `learn` is called.
   Program generate(uint64_t seed) const;
   // A neighbour of `program`, which may take statements from `donor`. Nothing if no valid one came out.
   std::optional<Program> mutate(const Program& program, const Program& donor, uint64_t seed) const;
 
   // Makes programs that contain this minimized one rarer. Call it each time that a known bug is hit again.
   void discourage(const Program& minimized);
+  // Makes whatever keeps coming with wasted runs rarer: those that end in an error or say nothing.
+  void learn(const Program& program, bool wasted);
 
  private:
   struct State;

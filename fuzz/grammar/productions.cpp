@@ -69,7 +69,9 @@ void grow(Builder& g, int statements) {
     productions.push_back(production.apply);
     weights.push_back(production.weight * g.rng.pick({0.2, 1.0, 1.0, 3.0}));
   }
-  if (!g.options.foreign.empty() && (g.style.only_listed_ops || g.rng.chance(kForeignShare))) {
+  if (!g.options.foreign.empty() &&
+      (g.style.only_listed_ops ||
+       g.rng.chance(preloaded_count(g.options) > 0 ? 2 * kForeignShare : kForeignShare))) {
     productions.push_back(foreign_call);
     weights.push_back(kForeignWeight);
   }

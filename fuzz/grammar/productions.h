@@ -70,5 +70,8 @@ void fused_pattern(Builder& g);
 // scenarios/callees.cpp
 void custom_op(Builder& g);
 void foreign_call(Builder& g);
+// The user's own ops, which get more than their share of calls. The generator puts them first.
+bool is_preloaded(const ForeignCall& call);
+int64_t preloaded_count(const GrammarOptions& options);
 
 }  // namespace diverge::grammar

@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 #include <set>
 #include <utility>
 
@@ -163,17 +164,25 @@ Edits simplify_dtypes(const Program& program, const Values& /*values*/) {
 }
 
 Edits simplify_data(const Program& program, const Values& values) {
-  constexpr int64_t kLongestList = 12;
   Edits edits;
   // Long lists and special values give way to small whole numbers.
   for_each_setup_node(program, [&](const Node& node) {
     const bool listed = node_name(node) == "tensor" && node.args[2].is<Args>();
     if (!makes_data(node) || (node.op->name != "choice" && !listed) || !node.args[1].is<DType>()) return;
-    if (listed && to_string(node.args[2]).size() <= 4 * kLongestList) return;
+    if (listed && node.args[2].list().size() <= kLongestList) return;
     edits.push_back(edit_node("integers", node.line, [](Program&, Function&, Block&, Node& found) {
       const bool is_bool = found.args[1].dtype() == DType::Bool;
       found.op = &op_named("integers");
       found.args = {found.args[0], found.args[1], is_bool ? 0 : 1, is_bool ? 2 : 10, found.line % 100};
+    }));
+  });
+  // Round numbers are easier to check by eye.
+  for_each_setup_node(program, [&](const Node& node) {
+    if (node_name(node) != "tensor" || !node.args[2].is<Args>()) return;
+    edits.push_back(edit_node("round", node.line, [](Program&, Function&, Block&, Node& found) {
+      if (node_name(found) != "tensor") return;
+      for (Arg& value : *found.args[2].children())
+        value = value.is<double>() ? Arg(std::round(value.number() * 4) / 4) : value;
     }));
   });
   // A short list shows the reader the values. Whether that is simpler is the reducer's decision.
@@ -189,6 +198,28 @@ Edits simplify_data(const Program& program, const Values& values) {
                      }});
   }
   return edits;
+}
+
+Edits inline_constants(const Program& /*program*/, const Values& /*values*/) {
+  const auto inline_all = [](Program& candidate) {
+    for (Function* setup : setups(candidate)) {
+      for (const Node& node : setup->body.nodes) {
+        const bool on_integers =
+            node.args.size() == 2 && node.args[0].is<int64_t>() && node.args[1].is<int64_t>();
+        int64_t folded = 0;
+        if (node_name(node) == "constant") {
+          replace_uses(setup->body, node.results[0], node.args[0]);
+        } else if (on_integers &&
+                   ((node_name(node) == "sym_add" &&
+                     !__builtin_add_overflow(node.args[0].integer(), node.args[1].integer(), &folded)) ||
+                    (node_name(node) == "sym_mul" &&
+                     !__builtin_mul_overflow(node.args[0].integer(), node.args[1].integer(), &folded)))) {
+          replace_uses(setup->body, node.results[0], folded);
+        }
+      }
+    }
+  };
+  return {{"all", inline_all}};
 }
 
 }  // namespace diverge::reduce

@@ -19,6 +19,8 @@ struct Pass {
   Edits (*propose)(const Program&, const Values&);
   // Into how many groups its edits are split at first. One where nearly all succeed; 0 tries them singly.
   int groups;
+  // An edit that failed is worth another try once other statements have gone.
+  bool retries = false;
 };
 
 // Whatever makes a candidate cheaper to judge comes first: fewer calls, no backward, static sizes.
@@ -26,11 +28,11 @@ constexpr Pass kPasses[] = {
     {"calls", drop_calls, 2},
     {"steps", drop_other_steps, 1},
     {"outputs", drop_outputs, 2},
-    {"statements", drop_statements, 2},
+    {"statements", drop_statements, 2, true},
     {"options", reset_options, 1},
-    {"alike", bypass_alike, 3},
+    {"alike", bypass_alike, 3, true},
     {"scalars", inline_scalars_and_branches, 2},
-    {"inputs", turn_into_inputs, 0},
+    {"inputs", turn_into_inputs, 0, true},
     {"bypass", bypass_any, 0},
     {"arguments", simplify_statements, 2},
     {"parameters", drop_parameters, 1},
@@ -40,10 +42,19 @@ constexpr Pass kPasses[] = {
     {"sizes", shrink_sizes, 1},
     {"dtypes", simplify_dtypes, 1},
     {"data", simplify_data, 1},
+    {"constants", inline_constants, 1},
 };
 
 // Compared lexicographically. Only a candidate that costs less is tried, so the search ends.
 using Cost = std::array<int64_t, 9>;
+
+// How hard a statement is to read. A short list of values is easier than a recipe for them; a long one is
+// not.
+int weight_of(const Node& node) {
+  if (node_name(node) == "constant") return 1;
+  if (node_name(node) != "tensor" || !node.args[2].is<Args>()) return node.form == Form::Functional ? 3 : 4;
+  return node.args[2].list().size() <= kLongestList ? 2 : 12;
+}
 
 Cost cost_of(Program& program, const std::string& text) {
   enum Term : uint8_t { Ops, Steps, Statements, Uses, Outline, Setup, Dimensions, OddTypes, Length };
@@ -57,7 +68,7 @@ Cost cost_of(Program& program, const std::string& text) {
     const bool is_setup = std::find(calls.begin(), calls.end(), function) != calls.end();
     for_each_node(function->body, [&](const Node& node) {
       const bool is_constant = node_name(node) == "constant";
-      if (!is_constant) cost[is_setup ? Setup : Statements] += node.form == Form::Functional ? 2 : 3;
+      cost[is_setup ? Setup : Statements] += weight_of(node);
       if (!is_setup) return for_each_ref(node.args, [&](const Arg& /*arg*/) { ++cost[Uses]; });
       const bool has_sizes =
           node.op != nullptr && node.op->family == Family::Input && node.args[0].is<Args>();
@@ -203,7 +214,7 @@ class Reducer {
   // top.
   void try_groups(std::string_view pass, std::deque<Edits> groups) {
     const auto fail = [&](const Edits& edits, bool judged) {
-      if (edits.size() == 1 && judged) failed_.insert(std::string(pass) + edits[0].key);
+      if (edits.size() == 1 && judged) failed_[std::string(pass) + edits[0].key] = count_ops(best_.program);
       if (edits.size() == 1) return;
       const auto middle = edits.begin() + static_cast<int>(edits.size() / 2);
       groups.emplace_front(middle, edits.end());
@@ -251,8 +262,11 @@ class Reducer {
   void run_pass(const Pass& pass) {
     if (finished()) return;
     Edits edits = pass.propose(best_.program, best_.values);
-    std::erase_if(edits,
-                  [&](const Edit& edit) { return failed_.contains(std::string(pass.name) + edit.key); });
+    const int ops = count_ops(best_.program);
+    std::erase_if(edits, [&](const Edit& edit) {
+      const auto failure = failed_.find(std::string(pass.name) + edit.key);
+      return failure != failed_.end() && !(pass.retries && ops > 2 && ops < failure->second);
+    });
     const size_t count = pass.groups == 0 ? edits.size() : std::min<size_t>(pass.groups, edits.size());
     std::deque<Edits> groups(count);
     for (size_t i = 0; i < edits.size(); ++i) groups[i * count / edits.size()].push_back(std::move(edits[i]));
@@ -263,7 +277,7 @@ class Reducer {
   const MinimizeOptions& options_;
   Candidate best_;
   std::unordered_set<uint64_t> tried_;
-  std::unordered_set<std::string> failed_;
+  std::map<std::string, int> failed_;  // the number of ops that the program had then
   int last_tag_ = 0;
   int spent_ = 0;
   int accepted_ = 0;

@@ -41,6 +41,10 @@ Edits lower_ranks(const Program& program, const Values& values);
 Edits shrink_sizes(const Program& program, const Values& values);
 Edits simplify_dtypes(const Program& program, const Values& values);
 Edits simplify_data(const Program& program, const Values& values);
+Edits inline_constants(const Program& program, const Values& values);
+
+// The most values that an input is spelled out with, if there is a choice.
+inline constexpr int kLongestList = 16;
 
 // Helpers for the passes (tags.cpp).
 

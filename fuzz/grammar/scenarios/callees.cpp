@@ -177,8 +177,18 @@ void custom_op(Builder& g) {
   if (added && writes) g.outputs.emplace_back(g.rng.chance(0.6) ? consume(g, x) : x);
 }
 
+int64_t preloaded_count(const GrammarOptions& options) {
+  return std::partition_point(options.foreign.begin(), options.foreign.end(), is_preloaded) -
+         options.foreign.begin();
+}
+
+bool is_preloaded(const ForeignCall& call) { return call.op.find("::") != std::string::npos; }
+
 void foreign_call(Builder& g) {
-  const ForeignCall& sample = g.options.foreign[g.rng.below(static_cast<int64_t>(g.options.foreign.size()))];
+  const std::vector<ForeignCall>& calls = g.options.foreign;
+  const int64_t own = preloaded_count(g.options);
+  const ForeignCall& sample =
+      calls[g.rng.below(own > 0 && g.rng.chance(0.7) ? own : static_cast<int64_t>(calls.size()))];
   const DType real = g.any_dtype(sample.dtypes.empty() ? DTypeSet{DType::Float32} : sample.dtypes);
   // The sample's own values are known to be valid. Others often are, and the target has the last word.
   const bool own_values = g.rng.chance(0.3);

@@ -1,4 +1,4 @@
-#include "fuzz/grammar/traits.h"
+#include "fuzz/grammar/steering.h"
 
 #include <algorithm>
 
@@ -22,8 +22,7 @@ uint64_t kind_of(const Node& node) {
   return hash;
 }
 
-}  // namespace
-
+// Hashes, sorted and without repeats.
 std::vector<uint64_t> traits_of(const Program& program) {
   std::vector<uint64_t> traits;
   std::vector<uint64_t> producers(program.function.value_count);
@@ -50,6 +49,42 @@ std::vector<uint64_t> traits_of(const Program& program) {
   std::sort(traits.begin(), traits.end());
   traits.erase(std::unique(traits.begin(), traits.end()), traits.end());
   return traits;
+}
+
+}  // namespace
+
+void Steering::note_known_bug(const Program& minimized) { ++recipes_[traits_of(minimized)]; }
+
+void Steering::note_run(const Program& program, bool wasted) {
+  for (uint64_t trait : traits_of(program)) {
+    // A trait that has never wasted a run needs no record, which keeps the table small.
+    if (!wasted && !records_.contains(trait)) continue;
+    Record& record = records_[trait];
+    ++record.runs;
+    record.wasted += wasted ? 1 : 0;
+  }
+}
+
+double Steering::welcome(const Program& program) const {
+  // Never zero: a program with one bug's recipe may well hold another bug.
+  constexpr double kFloor = 0.1;
+  // A trait is held against a program once clearly more of its runs are wasted than of all runs.
+  constexpr double kUsualWaste = 0.3;
+  constexpr int kPriorRuns = 3;
+  if (recipes_.empty() && records_.empty()) return 1;
+  const std::vector<uint64_t> traits = traits_of(program);
+  double probability = 1;
+  for (const auto& [recipe, hits] : recipes_) {
+    if (std::includes(traits.begin(), traits.end(), recipe.begin(), recipe.end()))
+      probability = std::min(probability, 1.0 / (1 + hits));
+  }
+  for (uint64_t trait : traits) {
+    const auto found = records_.find(trait);
+    if (found == records_.end()) continue;
+    const double waste = static_cast<double>(found->second.wasted) / (found->second.runs + kPriorRuns);
+    if (waste > kUsualWaste) probability = std::min(probability, 1 - 3 * (waste - kUsualWaste));
+  }
+  return std::max(probability, kFloor);
 }
 
 }  // namespace diverge::grammar
