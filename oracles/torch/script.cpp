@@ -63,9 +63,11 @@ json describe_catalog() {
   return rows;
 }
 
-// A program observes an argument's memory in ways that a script does not, so one silent kind may show as another.
+// A program observes an argument's memory in ways that a script does not, so one silent kind may show as
+// another.
 bool survives(const Verdict& script, const Verdict& program) {
-  if (!script.diverges() || !program.diverges()) return script.diverges() == program.diverges();
+  if (script.outcome == Outcome::Inconclusive) return !program.diverges();
+  if (!script.diverges() || !program.diverges()) return script.outcome == program.outcome;
   return script.kind == program.kind || (is_silent(script.kind) && is_silent(program.kind));
 }
 
@@ -86,7 +88,8 @@ ImportedScript ScriptRunner::import(const std::string& path) {
                         {"backends", runtime_->backends()},
                         {"catalog", describe_catalog()}};
   const Reply reply = runtime_->run(Lane::Fresh, "importing.importer.import_script", request, kScriptLimits);
-  if (reply.death) throw BadInput("{}: cannot be imported: run eagerly, it ends in {}", path, reply.death->type);
+  if (reply.death)
+    throw BadInput("{}: cannot be imported: run eagerly, it ends in {}", path, reply.death->type);
 
   std::optional<Verdict> expected;
   std::set<std::string> tried;
@@ -104,7 +107,8 @@ ImportedScript ScriptRunner::import(const std::string& path) {
       Verdict verdict = target_->confirm(program);
       if (survives(*expected, verdict)) return {std::move(program), std::move(verdict)};
       problem = fmt::format(
-          "the script's verdict is {}, but its tensor ops alone give {}, so it hangs on something that a program "
+          "the script's verdict is {}, but its tensor ops alone give {}, so it hangs on something that a "
+          "program "
           "leaves out, such as Python control flow, containers, modules or hooks",
           summary(*expected), summary(verdict));
     } catch (const BadInput& error) {

@@ -108,7 +108,7 @@ class Definitions:
 
         def apply(cls: Any, *args: Any) -> Any:
             def run() -> Any:
-                return real_apply.__func__(cls, *untraced(args))
+                return real_apply.__get__(None, cls)(*untraced(args))
 
             if not tracer.is_recording():
                 return run()

@@ -16,7 +16,7 @@ from .copies import is_transformed
 from .effects import observe_call, output_tensors, storages_of
 from .gradients import Passage, Region, edge_of
 from .intercept import Backward, Compiled, Interceptor, Phase, compiles_autograd
-from .layouts import promised_strides
+from .layouts import hold_to_promises
 from .snapshot import Invocation, Rehearsal, Snapshot
 from .steps import Perform, Side, StepWriter, differing, rehearse
 
@@ -196,8 +196,8 @@ class _Checker:
         region, expected, violation = prepared
         self._channel.send({"graphs": _graphs_compiled()})
         if expected.failure is None and actual.failure is None and not differing(expected, actual):
-            ours, theirs = promised_strides(region.snapshot, expected.observations, actual.observations)
-            self._writer.write(Side(expected.observations + ours), Side(actual.observations + theirs), [])
+            hold_to_promises(region.snapshot, expected.observations, actual.observations)
+            self._writer.write(expected, actual, [])
         elif violation is not None:
             self._writer.write(expected, Side([], failures.schema_violation(violation.message)), [])
         else:

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch.overrides import TorchFunctionMode
 
-from ..observe import Observation, Observer
+from ..observe import Observation
 from .effects import output_tensors
 from .snapshot import Snapshot
 
@@ -34,29 +34,23 @@ class _Promises(TorchFunctionMode):  # type: ignore[misc]
         return result
 
 
-def promised_strides(
-    snapshot: Snapshot, eager: list[Observation], compiled: list[Observation]
-) -> tuple[list[Observation], list[Observation]]:
-    """Further observations for each side: the promised strides that differ."""
+def hold_to_promises(snapshot: Snapshot, eager: list[Observation], compiled: list[Observation]) -> None:
+    """Gives a result whose promised strides differ the role of an input, whose strides the judge compares."""
     theirs = {found.record["name"]: _strides(found) for found in compiled}
     ours = {found.record["name"]: _strides(found) for found in eager if found.record["role"] == "output"}
     suspects = [name for name, strides in ours.items() if theirs.get(name, strides) != strides]
-    expected, actual = Observer(), Observer()
-    if suspects:
-        with snapshot.rehearsal() as rehearsal:
-            promises = _Promises(rehearsal.tensors)
-            try:
-                with promises:
-                    outputs = output_tensors(rehearsal.invocation.run())
-            except Exception:  # it does not run under a function mode
-                outputs = {}
-        for name in suspects:
-            if id(outputs.get(name)) in promises.kept:
-                expected.add(f"strides of {name}", "output", torch.tensor(ours[name]))
-                actual.add(f"strides of {name}", "output", torch.tensor(theirs[name]))
-    for found in expected.observations + actual.observations:
-        found.record["storage"] = -1
-    return expected.observations, actual.observations
+    if not suspects:
+        return
+    with snapshot.rehearsal() as rehearsal:
+        promises = _Promises(rehearsal.tensors)
+        try:
+            with promises:
+                outputs = output_tensors(rehearsal.invocation.run())
+        except Exception:  # it does not run under a function mode
+            return
+    for record, _ in eager + compiled:
+        if record["name"] in suspects and id(outputs.get(record["name"])) in promises.kept:
+            record["role"] = "input"
 
 
 def _strides(observation: Observation) -> list[int]:

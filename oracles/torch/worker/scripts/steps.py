@@ -6,6 +6,7 @@ from __future__ import annotations
 import contextlib
 import itertools
 import random
+import re
 import sys
 import time
 from collections import Counter
@@ -129,7 +130,7 @@ def _telling(side: Side) -> set[str]:
         record["name"]
         for record in records
         if record["role"] != "input"
-        or (record["name"][:2] == "in" and record["name"][2:].isdigit())
+        or re.fullmatch(r"in\d+|out\d.*", record["name"])
         or (record.get("storage", -1) >= 0 and shared[record["storage"]] > 1)
     }
 
