@@ -18,6 +18,7 @@ Role decode_role(const std::string& role) {
 FailureKind decode_kind(const std::string& kind) {
   if (kind == "data-dependent") return FailureKind::DataDependent;
   if (kind == "limitation") return FailureKind::Limitation;
+  if (kind == "crash") return FailureKind::Crash;
   return kind == "schema" ? FailureKind::Schema : FailureKind::Raised;
 }
 

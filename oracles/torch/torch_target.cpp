@@ -9,7 +9,7 @@ namespace diverge {
 namespace {
 
 // The programs of a batch share each run of the C++ compiler. Beyond this many, little of its cost is left.
-constexpr int kBatchSize = 24;
+constexpr int kBatchSize = 32;
 constexpr Limits kEagerLimits = {.cpu_seconds = 10};
 
 class TorchTarget final : public Target {

@@ -111,10 +111,21 @@ std::optional<std::string> uniform_data(const Args& args, const Names& names) {
   return args[1] == Arg(DType::Float32) ? text : fmt::format("({}).to({})", text, literal(args[1], names));
 }
 
+std::optional<std::string> chosen_data(const Args& args, const Names& names) {
+  const auto* values = args[2].get_if<Args>();
+  if (values == nullptr || values->empty()) return std::nullopt;
+  const auto count = static_cast<int64_t>(values->size());
+  const auto choices = listed_data({Arg(Sizes{count}), args[1], args[2]}, names);
+  if (!choices) return std::nullopt;
+  return fmt::format("{}.take(torch.randint({}, {}, generator=torch.manual_seed({})))", *choices, count,
+                     literal(args[0], names), literal(args[3], names));
+}
+
 // The catalog's template for input data, or something shorter that makes the same bits.
 std::string data_text(const Node& node, const Names& names) {
   std::optional<std::string> shorter;
   if (node.op->name == "tensor") shorter = listed_data(node.args, names);
+  if (node.op->name == "choice") shorter = chosen_data(node.args, names);
   if (node.op->name == "uniform") shorter = uniform_data(node.args, names);
   std::string text = shorter ? *shorter : fill_template(node.op->python, node, names);
   constexpr std::string_view kNoConversion = ".to(torch.int64)";

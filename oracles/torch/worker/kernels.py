@@ -13,6 +13,7 @@ import functools
 import os
 import re
 import shlex
+import signal
 import subprocess
 import tempfile
 from typing import Any, Callable
@@ -22,21 +23,51 @@ import torch
 from . import lockstep, places
 from .priming import lookup, toolchain_key
 
-_SIGNATURE = re.compile(r'extern "C"\s+void\s+kernel\(([^)]*)\)')
+_SIGNATURE = re.compile(r'extern "C"\s+void\s+kernel\(([^)]+)\)')
 _PREFIX_INCLUDE = re.compile(r'^\s*#include [<"](.*(?:cpp_prefix|/c[a-z0-9]{51})\.h)[>"]$', re.MULTILINE)
 _CULPRIT = re.compile(r"^kernel(\d+):\d+", re.MULTILINE)
 _ISA_MODULES = ("_inductor.cpu_vec_isa", "_inductor.codecache")
 _FLOATS = {"float": ctypes.c_float, "double": ctypes.c_double}
 
+# While a Trap exists, a fault jumps back to the kernel's entry point, and so spares the rest of the batch.
+_HEADER = """
+#include "{prefix}"
+#include <setjmp.h>
+#include <signal.h>
+#include <string.h>
+#include <exception>
+struct Trap {{
+  static inline sigjmp_buf entry;
+  static void leave(int signal) {{ siglongjmp(entry, signal); }}
+  struct sigaction ours = {{}}, on_segv, on_fpe;
+  Trap() {{
+    ours.sa_handler = leave;
+    sigaction(SIGSEGV, &ours, &on_segv);
+    sigaction(SIGFPE, &ours, &on_fpe);
+  }}
+  ~Trap() {{
+    sigaction(SIGSEGV, &on_segv, nullptr);
+    sigaction(SIGFPE, &on_fpe, nullptr);
+  }}
+}};
+"""
+
+# Returns the signal of a fault, or 0.
 _ENTRY = """
 #line 1 "kernel{number}"
 namespace kernel{number} {{ {body} }}
-extern "C" __attribute__((visibility("default"))) const char* call{number}({parameters}) {{
+extern "C" __attribute__((visibility("default"))) int call{number}({parameters}, char** thrown) {{
+  Trap trap;
+  if (int signal = sigsetjmp(Trap::entry, 1)) return signal;
   try {{ kernel{number}::kernel({arguments}); }}
-  catch (const std::exception& error) {{ return __builtin_strdup(error.what()); }}
-  return nullptr;
+  catch (const std::exception& error) {{ *thrown = strdup(error.what()); }}
+  return 0;
 }}
 """
+
+
+class Fault(Exception):
+    """A kernel got the signal that the text names. It would have killed a stock process."""
 
 
 class Kernel:
@@ -56,23 +87,28 @@ class Kernel:
         return _ENTRY.format(number=number, body=body, parameters=self.parameters, arguments=arguments)
 
     def bind(self, entry: Any) -> None:
-        entry.restype = ctypes.c_char_p
-        entry.argtypes = [_c_type(text) for text in self._declarations]
+        entry.argtypes = [*map(_c_type, self._declarations), ctypes.c_void_p]
         self._entry = entry
 
     def __call__(self, *args: Any) -> None:
         if not self.is_settled:
             self._builder.wait_for_build()
-        if self._entry is not None and len(args) == len(self._declarations):
-            try:
-                error = self._entry(*(a.data_ptr() if isinstance(a, torch.Tensor) else a for a in args))
-            except ctypes.ArgumentError:
-                pass
-            else:
-                if error is None:
-                    return
-                raise RuntimeError(error.decode(errors="replace"))
-        self._stock()(*args)
+        if self._entry is None or len(args) != len(self._declarations) or not self._run(args):
+            self._stock()(*args)
+
+    def _run(self, args: tuple[Any, ...]) -> bool:
+        """False if the arguments do not fit the parameters."""
+        values = [arg.data_ptr() if isinstance(arg, torch.Tensor) else arg for arg in args]
+        thrown = ctypes.c_char_p()
+        try:
+            fault = self._entry(*values, ctypes.byref(thrown))
+        except ctypes.ArgumentError:
+            return False
+        if fault:
+            raise Fault(signal.Signals(fault).name)
+        if thrown.value is not None:
+            raise RuntimeError(thrown.value.decode(errors="replace"))
+        return True
 
 
 class Builder:
@@ -164,11 +200,13 @@ def _command(isa: Any) -> list[str] | None:
     kept = ("-D", "-I", "-isystem", "-m", "-std", "-f")
     flags = [w for w, before in zip(words, ["", *words]) if w.startswith(kept) or before in kept]
     command = [compiler, *flags, "-O0", "-w", "-pipe", "-fvisibility=hidden"]
-    header = os.path.join(places.current.toolchain, f"prefix-{places.digest(command, toolchain_key())}.h")
+    text = _HEADER.format(prefix=_prefix_header())
+    name = f"prefix-{places.digest(command, text, toolchain_key())}.h"
+    header = os.path.join(places.current.toolchain, name)
     if not os.path.exists(header + ".gch"):
         draft = os.path.join(places.current.private, "prefix.h")
         with open(draft, "w") as file:
-            file.write(f'#include <exception>\n#include "{_prefix_header()}"\n')
+            file.write(text)
         places.publish(draft, header)
         if subprocess.run(
             [*command, "-x", "c++-header", header, "-o", draft], capture_output=True

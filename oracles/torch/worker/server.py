@@ -97,10 +97,22 @@ def join_lane(request: Json, channel: Channel) -> None:
     # If memory runs out, the kernel should pick this process rather than the campaign.
     with contextlib.suppress(OSError), open("/proc/self/oom_score_adj", "w") as score:
         score.write("1000")
+    if request["lane"] != "fresh":
+        _seed_cheaply()
     if request["lane"] == "search":
         from . import shortcuts
 
         shortcuts.take()
+
+
+def _seed_cheaply() -> None:
+    """torch.manual_seed, which input data calls, records a stack trace for each absent kind of device."""
+    import torch
+
+    for name in ("cuda", "xpu", "mtia"):
+        device = getattr(torch, name, None)
+        if device is not None and not device.is_available():
+            device.manual_seed_all = lambda seed: None
 
 
 def _import_torch(device: str) -> str | None:

@@ -11,6 +11,8 @@ import linecache
 import logging
 import re
 import sys
+import ctypes
+from typing import Any
 
 import torch
 
@@ -32,6 +34,9 @@ _BOOKKEEPING: list[tuple[str, str, object]] = [
     ("fx.graph_module", "GraphModule.print_readable", ""),
 ]
 
+_MADV_COLLAPSE = 25
+# Moving to huge pages costs as much as a program, so it waits for a sign that many more will come.
+_LARGE_BATCH = 12
 _GENERATED_MODULE = re.compile(r"^torch\._inductor\..*\.c[a-z0-9]{51}$")
 
 _taken = False
@@ -49,6 +54,7 @@ def take() -> None:
         _replace(module, path, result)
     # Every recorded stack would ask the file system whether its sources have changed.
     linecache.checkcache = lambda filename=None: None
+    _memoize_comparisons()
     kernels.install()
     coverage.start()
 
@@ -61,6 +67,23 @@ def _replace(module: str, path: str, result: object) -> None:
         setattr(owner, name, lambda *args, **kwargs: copy.copy(result))
 
 
+def _memoize_comparisons() -> None:
+    """SymPy answers the same few questions about sizes over and over, each time from first principles."""
+    relational: Any = importlib.import_module("sympy.core.relational")
+    for name in ("is_ge", "is_eq"):
+        setattr(relational, name, functools.lru_cache(1 << 14, typed=True)(getattr(relational, name)))
+
+
+def _use_huge_pages() -> None:
+    """The compiler chases pointers all over a large heap. Kernels before Linux 6.1 ignore the advice."""
+    madvise = ctypes.CDLL(None).madvise
+    with open("/proc/self/maps") as maps:
+        for span, access, _, _, _, *name in map(str.split, maps.readlines()):
+            if access == "rw-p" and name in ([], ["[heap]"]):
+                start, end = (int(address, 16) for address in span.split("-"))
+                madvise(ctypes.c_void_p(start), ctypes.c_size_t(end - start), _MADV_COLLAPSE)
+
+
 def taken() -> bool:
     return _taken
 
@@ -70,7 +93,7 @@ def cache_folder_is_fixed() -> bool:
     return hasattr(lookup("cache_dir", "_inductor.codecache"), "cache_clear")
 
 
-def forget_batch() -> None:
+def forget_batch(size: int) -> None:
     torch._dynamo.reset()
     # Inductor keeps every module that it has generated, and through it the graph and its symbols.
     generated = lookup("PyCodeCache", "_inductor.codecache")
@@ -80,3 +103,5 @@ def forget_batch() -> None:
     gc.collect()
     # What is left now will stay, so the next collection need not walk over it.
     gc.freeze()
+    if size >= _LARGE_BATCH:
+        _use_huge_pages()

@@ -12,7 +12,7 @@ import types
 
 import torch
 
-from . import compiling, coverage, failures, lockstep, places, shortcuts
+from . import compiling, coverage, failures, kernels, lockstep, places, shortcuts
 from .channel import Channel, Json
 from .program import Function, Program
 
@@ -34,7 +34,7 @@ def run(request: Json, channel: Channel) -> None:
         runs.append((SearchRun if shortcuts.taken() else StockRun)(index, program, channel))
     if shortcuts.taken():
         lockstep.run_all(runs)
-        shortcuts.forget_batch()
+        shortcuts.forget_batch(len(runs))
     else:
         for compiled_run in runs:
             compiled_run.resume()
@@ -64,6 +64,11 @@ class StockRun:
     def run(self) -> None:
         """Starts resumed, and ends suspended."""
         for message in self._program.run(self._call, self._restart):
+            failure = message.head.get("failure", {})
+            if failure.get("type") == kernels.Fault.__name__:
+                crash = {**failure, "kind": "crash", "type": failure["message"], "message": ""}
+                self._channel.send({"failure": crash})
+                break
             self._channel.send(*message)
         self.suspend()
         self._channel.send({"finished": True, "graphs": self._graphs, "features": self._features})
