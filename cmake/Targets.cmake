@@ -16,9 +16,6 @@ endfunction()
 # diverge_test(FOLDER dependencies...) builds tests/FOLDER as the program FOLDER_test.
 function(diverge_test folder)
   file(GLOB sources CONFIGURE_DEPENDS "${folder}/*.cpp")
-  if(NOT sources)
-    return()
-  endif()
   add_executable(${folder}_test ${sources})
   # Tests take far longer to optimize than to run.
   target_compile_options(${folder}_test PRIVATE -O0)

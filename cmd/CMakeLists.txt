@@ -5,7 +5,6 @@ set_target_properties(diverge PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BIN
 target_compile_options(diverge PRIVATE -O0)
 target_link_libraries(diverge PRIVATE diverge_conformance diverge_fuzz diverge_reports CLI11::CLI11 nlohmann_json::nlohmann_json)
 set_source_files_properties(main.cpp doctor.cpp PROPERTIES COMPILE_DEFINITIONS DIVERGE_VERSION="${PROJECT_VERSION}")
-target_link_options(diverge PRIVATE -Wl,--unresolved-symbols=ignore-all)
 
 # Programs are small, so much of the time goes to allocation. The sanitizers bring an allocator of their own.
 find_library(MIMALLOC mimalloc)
