@@ -87,15 +87,15 @@ def main():
                 small, seconds = diverge(
                     "minimize", program, "-o", Path(folder) / "small.dvg", "--python", python
                 )
-                line += f"; {small.get('error') or small['ops_after']} after minimizing, {seconds:.0f} CPU-seconds"
+                outcome = small.get("error") or small["ops_after"]
+                line += f"; {outcome} after minimizing, {seconds:.0f} CPU-seconds"
                 restored += small.get("ops_after", PADDING_OPS) <= result["ops"] + 2
                 costs.append(seconds)
         print(f"{row['file']} on {release}: {line}", flush=True)
     print(f"{imported} of {len(rows)} import and keep their verdict")
     if costs:
-        print(
-            f"{restored} of {len(costs)} shrink to within 2 ops, in a median of {statistics.median(costs):.0f} CPU-seconds"
-        )
+        median = statistics.median(costs)
+        print(f"{restored} of {len(costs)} shrink to within 2 ops, in a median of {median:.0f} CPU-seconds")
 
 
 if __name__ == "__main__":

@@ -15,9 +15,25 @@ call {
   return x
 }
 """
-COMMANDS = (
-    "fuzz check minimize replay export import gen list show triage bisect explain report merge ops faults doctor"
-).split()
+COMMANDS = [
+    "fuzz",
+    "check",
+    "minimize",
+    "replay",
+    "export",
+    "import",
+    "gen",
+    "list",
+    "show",
+    "triage",
+    "bisect",
+    "explain",
+    "report",
+    "merge",
+    "ops",
+    "faults",
+    "doctor",
+]
 
 
 @pytest.mark.parametrize("command", COMMANDS)

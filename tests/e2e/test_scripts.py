@@ -173,7 +173,9 @@ def test_the_verdict_is_ours(diverge, torch_python):
 def test_a_script_that_cannot_be_judged_says_why(diverge, torch_python):
     scripts = {
         "import torch\ntorch.compile(torch.sin)\n": "compiles nothing",
-        "import torch\nassert torch.ones(1) == 2\ntorch.compile(torch.sin)(torch.ones(1))\n": ":2: the script fails",
+        "import torch\nassert torch.ones(1) == 2\ntorch.compile(torch.sin)(torch.ones(1))\n": (
+            ":2: the script fails"
+        ),
         "import torch\ndef f(:\n": ":2:7: not valid Python",
     }
     files = [diverge.write(f"script {i}.py", text) for i, text in enumerate(scripts)]

@@ -54,7 +54,8 @@ def dtype_name(dtype: Any) -> str:
 @contextlib.contextmanager
 def unobserved() -> Iterator[None]:
     """Ops on plain tensors in here reach their kernels directly, without gradients."""
-    with torch._C.DisableTorchFunction(), torch._C._DisableTorchDispatch(), torch._C._DisableFuncTorch(), torch.no_grad():
+    core = torch._C
+    with core.DisableTorchFunction(), core._DisableTorchDispatch(), core._DisableFuncTorch(), torch.no_grad():
         yield
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import copy
+import ctypes
 import functools
 import gc
 import importlib
@@ -11,7 +12,6 @@ import linecache
 import logging
 import re
 import sys
-import ctypes
 from typing import Any
 
 import torch
