@@ -75,6 +75,11 @@ void History::check_writable(Ref tensor) const {
   if (is_leaf_or_view_of_leaf(tensor)) {
     throw InvalidProgram("a leaf that requires grad, or a view of one, cannot be written in place");
   }
+  // PyTorch takes a view for a leaf if it has not been read since its base came to require grad.
+  if (find(tensor).variable == kConstant && requires_grad(tensor)) {
+    throw InvalidProgram(
+        "a view that is older than its base's gradient counts as a leaf, and cannot be written in place");
+  }
 }
 
 void History::overwrite(Ref tensor, Variable value) {
@@ -88,6 +93,7 @@ void History::overwrite(Ref tensor, Variable value) {
                    return Args{path.inside(gradient),
                                before == kConstant ? Arg() : path.outside(gradient).arg()};
                  });
+  current(tensor);
 }
 
 }  // namespace diverge::autograd

@@ -36,6 +36,7 @@ TEST(Recorder, RejectsTheWritesThatPyTorchDoes) {
   expect_rejected("t = sin(x0); y, b, c = unbind(t); add_(y, 1)", "several");
   expect_rejected("t = sin(x0); a, b, c = unbind(t); add_(t, 1); y = sin(a)", "several");
   expect_rejected("t = sin(x0); no_grad y = view(t, [3]); add_(y, 1)", "no_grad");
+  expect_rejected("t = zeros([3], float64); y = view(t, [3]); add_(t, x0); mul_(y, 2)", "leaf");
   expect_rejected("y = empty([3], float64); sin(x0, out=y)", "out=");
 }
 

@@ -123,7 +123,8 @@ Term l1_loss(Terms args) {
 Term smooth_l1_loss(B b) {
   const Term error = excess(b);
   const Term beta = b.meta(3);
-  return through_loss(b, where(error.op("abs") >= beta, error.op("sign"), error / beta));
+  const Term is_linear = (error.op("abs") >= beta) | eq(beta, 0);
+  return through_loss(b, where(is_linear, error.op("sign"), error / beta));
 }
 
 Term binary_cross_entropy_with_logits(B b) {
@@ -157,12 +158,10 @@ Term attention(Terms args) {
   const Term& mask = args[3];
   const Term scale = args[5].is_none() ? as_tensor(query.size(-1), query).op("rsqrt") : args[5];
   Term scores = (query * scale).op("matmul", {widen(args[1]).op("transpose", {-1, -2})});
-  if (args[4].decide()) {
-    scores = where(count_up(scores.size(-2)).op("unsqueeze", {1}) >= count_up(scores.size(-1)), scores,
-                   kMinusInfinity);
-  }
-  if (!mask.is_none())
-    scores = mask.dtype() == DType::Bool ? where(mask, scores, kMinusInfinity) : scores + mask;
+  const auto bias = [&](const Term& attends) { return where(attends, zeros(scores, {}), kMinusInfinity); };
+  if (args[4].decide())
+    scores = scores + bias(count_up(scores.size(-2)).op("unsqueeze", {1}) >= count_up(scores.size(-1)));
+  if (!mask.is_none()) scores = scores + (mask.dtype() == DType::Bool ? bias(mask) : mask);
   // A row that attends to nothing gives zeros.
   const Term unattended = eq(scores, kMinusInfinity).op("all", {-1, true});
   const Term weights = drop(unattended, drop(unattended, scores).op("softmax", {-1})).to(query.dtype());
