@@ -65,6 +65,28 @@ Perturber::Perturber(eager::Evaluator& evaluator, int sample)
       ulps_(std::array{4, 1, 2, 1}[sample % 4]) {}
 
 Args Perturber::apply(const Op& op, Form form, const Args& args) {
+  bool has_pair = false;
+  for_each_ref(args,
+               [&](const Arg& arg) { has_pair = has_pair || evaluator_.tensor(arg.ref()).twin != nullptr; });
+  if (!has_pair || !op.is_tensor_op() || op.aliasing != Aliasing::Fresh)
+    return apply_to_first(op, form, args);
+
+  Args seconds(args.begin(), args.begin() + static_cast<int>(op.params.size()));
+  for_each_ref(seconds, [&](Arg& arg) {
+    if (const auto twin = evaluator_.tensor(arg.ref()).twin) arg = evaluator_.insert(*twin);
+  });
+  const Args moved = apply_to_first(op, Form::Functional, seconds);
+  Args results = apply_to_first(op, form, args);
+  const Args written = written_by(form, args, results);
+  for (size_t i = 0; i < written.size(); ++i) {
+    const std::shared_ptr<const Tensor> twin = evaluator_.tensor(written[i].ref()).twin;
+    if (!twin || twin->is_zero()) continue;
+    evaluator_.apply(op_named("copy"), Form::InPlace, {evaluator_.insert(*twin), moved.at(i)});
+  }
+  return results;
+}
+
+Args Perturber::apply_to_first(const Op& op, Form form, const Args& args) {
   if (const std::string_view hazard = find_hazard(evaluator_, op, form, args); !hazard.empty()) {
     hazards_.emplace(hazard);
     return scrambled(op, form, args);

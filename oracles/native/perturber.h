@@ -17,6 +17,8 @@ class Perturber final : public MachineLayer {
   const std::set<std::string>& hazards() const { return hazards_; }
 
  private:
+  // Perturbs a plain tensor, or the first component of a pair.
+  Args apply_to_first(const Op& op, Form form, const Args& args);
   // The op's results in 64-bit arithmetic, from operands that were each moved by up to `noise`, relatively.
   // Empty if the op cannot be run so.
   Args wide_results(const Op& op, Args args, double noise);
