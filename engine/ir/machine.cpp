@@ -20,7 +20,8 @@ std::vector<OperandType> promoted_operands(const Machine& machine, const Op& op,
     if (param.dtypes.empty()) {
       operands.push_back(type);
     } else if (!param.dtypes.contains(type.dtype)) {
-      throw InvalidProgram("{}: {} cannot be {}", op.name, param.name, name(type.dtype));
+      rows::reject_dtype(op, type.dtype,
+                         fmt::format("{}: {} cannot be {}", op.name, param.name, name(type.dtype)));
     }
   };
   for (size_t i = 0; i < op.params.size(); ++i) {
@@ -50,7 +51,9 @@ OpTypes apply_dtype_rule(const Machine& machine, const Op& op, const Args& args)
   const int requested = op.find_param("dtype");
   const bool overridden = requested >= 0 && !args[requested].is_none();
   if (overridden) type = args[requested].dtype();
-  if (!op.dtypes.contains(type)) throw InvalidProgram("{} is not implemented for {}", op.name, name(type));
+  if (!op.dtypes.contains(type)) {
+    rows::reject_dtype(op, type, fmt::format("{} is not implemented for {}", op.name, name(type)));
+  }
   if (overridden) return {type, type};
   switch (op.rule) {
     case DTypeRule::ToFloat: type = is_inexact(type) ? type : DType::Float32; break;

@@ -109,10 +109,10 @@ Args Perturber::scrambled(const Op& op, Form form, const Args& args) {
   for (double& value : values) {
     if (op.accuracy == Accuracy::Random) {
       value = sample_ < 2 ? 0.99 * sample_ : rng_.unit();
+    } else if (sample_ == 0) {
+      value = is_inexact(tensor.dtype) ? NAN : -std::ldexp(1.0, 8 * element_size(tensor.dtype) - 1);
     } else {
-      value = sample_ == 0 && is_inexact(tensor.dtype)
-                  ? NAN
-                  : static_cast<double>(rng_.between(-100, 100) * rng_.below(2));
+      value = static_cast<double>(rng_.between(-100, 100) * rng_.below(2));
     }
   }
   write_doubles(tensor, values);

@@ -70,9 +70,11 @@ Term prod(B b) {
   const Term is_zero = eq(x, 0);
   const Term nonzero = where(is_zero, 1, x);
   const Term of_nonzero = reduced.restore(nonzero.op("prod", {b.attribute(1), b.attribute(2)}));
-  const Term only_zero = eq(sum_over(is_zero.to(DType::Int64), reduced.dims()), 1);
-  return reduced.restore(b.grad()) *
-         where(is_zero, keep(only_zero, of_nonzero), reduced.restore(b.result()) / nonzero);
+  const Term zero_count = sum_over(is_zero.to(DType::Int64), reduced.dims());
+  const Term gradient = reduced.restore(b.grad()) * where(is_zero, keep(eq(zero_count, 1), of_nonzero),
+                                                          reduced.restore(b.result()) / nonzero);
+  // Over a whole tensor, two zeros settle it even beside a NaN.
+  return b.attribute(1).is_none() ? drop(zero_count > 1, gradient) : gradient;
 }
 
 Term variance(B b, const Term& gradient) {

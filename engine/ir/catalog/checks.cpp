@@ -149,6 +149,37 @@ bool writes_without_converting(const Machine& machine, const Op& op, const Args&
 
 }  // namespace
 
+void reject_dtype(const Op& op, DType dtype, const std::string& message) {
+  constexpr std::pair<std::string_view, DTypeSet> kOnlyInPyTorch[] = {
+      {"square", kBool},
+      {"clamp", kBool},
+      {"clamp_min", kBool},
+      {"clamp_max", kBool},
+      {"trace", kHalves},
+      {"complex", {DType::Float16}},
+      {"view_as_complex", {DType::Float16}},
+      {"linspace", kInts},
+      {"hardtanh", kInts},
+      {"l1_loss", kInts},
+      {"conv1d", kInts},
+      {"conv2d", kInts},
+      {"max_pool2d", kInts},
+      {"avg_pool2d", {DType::Int64}},
+      {"gather", {DType::Int32}},
+      {"scatter", {DType::Int32}},
+      {"scatter_add", {DType::Int32}},
+      {"scatter_reduce", {DType::Bool, DType::Int32}},
+      {"nll_loss", {DType::UInt8}},
+      {"cross_entropy", kFloats | DTypeSet{DType::UInt8}}};
+  const auto lacks = [&](const auto& entry) {
+    return entry.first == op.name && entry.second.contains(dtype);
+  };
+  if (is_complex(dtype) || std::any_of(std::begin(kOnlyInPyTorch), std::end(kOnlyInPyTorch), lacks)) {
+    throw Unsupported("{} in the engine", message);
+  }
+  throw InvalidProgram(message);
+}
+
 void check_written_type(const Machine& machine, const Op& op, const Args& args, DType result,
                         DType destination) {
   if (result != destination &&

@@ -6,6 +6,10 @@
 
 namespace diverge::rows {
 
+// For an operand whose dtype the row does not list. Throws Unsupported if PyTorch may have the op for that
+// dtype, and InvalidProgram if it does not.
+[[noreturn]] void reject_dtype(const Op& op, DType dtype, const std::string& message);
+
 // Throws InvalidProgram. A symbolic scalar has a type but no value, so it never overflows.
 void check_arguments(const Machine& machine, const Op& op, const Args& args, OpTypes types);
 

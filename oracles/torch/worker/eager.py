@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 from typing import Any
+from unittest import mock
 
 import torch
 
@@ -18,8 +19,10 @@ def trace(request: Json, channel: Channel) -> None:
     except Exception as error:
         channel.send({"failure": failures.describe(error, compiled=False)})
         return
-    for message in program.run(program.function):
-        channel.send(*message)
+    # torch.manual_seed records a stack trace for each kind of accelerator, and inputs are drawn on the CPU.
+    with mock.patch.object(torch, "manual_seed", torch.default_generator.manual_seed):
+        for message in program.run(program.function):
+            channel.send(*message)
 
 
 def inspect(request: Json, channel: Channel) -> None:

@@ -207,6 +207,8 @@ class _Setup:
             return self.spell((value,), kind)
         if kind in ("integer", "scalar") and (is_list or torch.is_tensor(value)):
             raise UnspellableError("a list or a tensor where the row has a number")
+        if kind == "integers" and is_list and None in value:
+            raise UnspellableError("None in a list of integers")
         if kind == "integer" and isinstance(value, float):
             raise UnspellableError("a float where the row has an integer")
         if is_list:
