@@ -60,6 +60,8 @@ _NEEDS_VALUE = re.compile(
     r"|trying to get a value out of symbolic"
 )
 
+_CPP_ERROR = re.compile(r":\d+: error: (.*)")
+
 # Dynamo reports these as graph breaks, but they say that the program raises when it is traced.
 _RAISED_WHILE_TRACING = re.compile(r"^(Observed exception|RuntimeError when making fake tensor call)")
 
@@ -86,7 +88,7 @@ def describe(error: BaseException, compiled: bool) -> Json:
     return {
         "kind": kind,
         "type": type(innermost).__name__,
-        "message": _text(innermost)[:_MAX_TEXT],
+        "message": _message(innermost)[:_MAX_TEXT],
         "frame": f"{frames[-1].file}:{frames[-1].function}" if frames and compiled else "",
         "log": log[-_MAX_TEXT:],
     }
@@ -107,6 +109,13 @@ def _text(error: BaseException) -> str:
         return type(error).__name__
 
 
+def _message(error: BaseException) -> str:
+    """Every failure of the C++ compiler has one message, so its own first complaint goes before that."""
+    text = _text(error)
+    complaint = _CPP_ERROR.search(text) if _is_any(error, {"CppCompileError"}) else None
+    return f"{complaint.group(1)}\n{text}" if complaint else text
+
+
 def _is_any(error: BaseException, names: set[str]) -> bool:
     return any(cls.__name__ in names for cls in type(error).__mro__)
 
@@ -119,6 +128,8 @@ def _causes(error: BaseException) -> list[BaseException]:
         inner = getattr(last, "inner_exception", None) or last.__cause__
         if inner is None and (_is_any(last, _WRAPPERS) or _NEEDS_VALUE.search(_text(last))):
             inner = last.__context__
+        if _is_any(last, {"CppCompileError"}):  # its cause says only that a command failed
+            return chain
         if not isinstance(inner, BaseException) or any(inner is seen for seen in chain):
             return chain
         chain.append(inner)

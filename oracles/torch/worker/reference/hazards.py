@@ -43,6 +43,16 @@ def _layout(tensor: Any) -> tuple[Any, ...]:
     return tensor.storage_offset(), tensor.shape, tensor.stride(), tensor.dtype
 
 
+def _overlap_partly(a: Any, b: Any) -> bool:
+    """Whether the two have memory in common without being the same elements."""
+    if address(a) != address(b) or address(a) == 0 or _layout(a) == _layout(b):
+        return False
+    unit = max(a.element_size(), b.element_size())
+    places = [(_offsets(t) + t.storage_offset()) * t.element_size() // unit for t in (a, b)]
+    same = a.dtype == b.dtype and torch.equal(places[0], places[1])
+    return not same and bool(torch.isin(places[0], places[1]).any())
+
+
 class Hazards:
     def __init__(self, dice: Dice) -> None:
         self.met: set[str] = set()
@@ -56,7 +66,6 @@ class Hazards:
             if not isinstance(value, torch.Tensor) or any(value is target for target in written):
                 return value
             if any(address(value) == address(t) != 0 and _layout(value) != _layout(t) for t in written):
-                self.met.add("overlapping writes")
                 return value.clone()
             return value
 
@@ -64,7 +73,8 @@ class Hazards:
 
     def prepare(self, call: OpCall) -> list[Amendment]:
         """Looks at the operands before the call changes them. An amendment takes the call's results."""
-        finders = (self._garbage, self._ties, self._duplicates, self._self_overlap, self._cast, self._poison)
+        overlaps = (self._duplicates, self._self_overlap, self._read_while_written)
+        finders = (self._garbage, self._ties, *overlaps, self._cast, self._poison)
         return [amendment for amendment in (find(call) for find in finders) if amendment is not None]
 
     def draw(self, call: OpCall, results: list[Any]) -> None:
@@ -160,6 +170,18 @@ class Hazards:
                 self._spoil(memory, shared, "overlapping writes")
 
         return amend if call.written() or call.name == "as_strided_scatter" else None
+
+    def _read_while_written(self, call: OpCall) -> Amendment | None:
+        """An op that reads what it overwrites, at other positions, may see any mix of old and new values."""
+        written = [] if "::" in call.name else call.written()
+        read = [tensor for tensor in call.tensors() if not any(tensor is target for target in written)]
+        spoiled = [target for target in written if any(_overlap_partly(target, other) for other in read)]
+
+        def amend(results: list[Any]) -> None:
+            for target in spoiled:
+                self._spoil(target, None, "overlapping writes")
+
+        return amend if spoiled else None
 
     def _cast(self, call: OpCall) -> Amendment | None:
         """A float that the integer type cannot hold converts to anything."""

@@ -104,8 +104,8 @@ class SampleMode(ReferenceMode):
         may_draw = torch.Tag.nondeterministic_seeded in call.op.tags or "::" in call.name
         if may_draw and not self._same_random_numbers and not _is_attention_without_dropout(call):
             return self._draw(call)
-        call = self._hazards.separate(call)
         amendments = self._hazards.prepare(call)
+        call = self._hazards.separate(call)
         returned = super()._compute(call)
         for amend in amendments:
             amend(call.results(returned))
