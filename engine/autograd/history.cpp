@@ -75,10 +75,12 @@ void History::check_writable(Ref tensor) const {
   if (is_leaf_or_view_of_leaf(tensor)) {
     throw InvalidProgram("a leaf that requires grad, or a view of one, cannot be written in place");
   }
-  // PyTorch takes a view for a leaf if it has not been read since its base came to require grad.
+  // PyTorch takes a view for a leaf if it has not been read since its base came to require grad. Like a
+  // version check, this is bookkeeping that a compiled graph cannot see for its arguments, and it is worded
+  // as one.
   if (find(tensor).variable == kConstant && requires_grad(tensor)) {
     throw InvalidProgram(
-        "a view that is older than its base's gradient counts as a leaf, and cannot be written in place");
+        "the base of a view was modified by an inplace operation, so the view counts as a leaf");
   }
 }
 
