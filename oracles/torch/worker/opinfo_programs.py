@@ -21,7 +21,7 @@ _OPINFO_NAMES = {"getitem": "__getitem__", "zero": "zero_"}
 # Variants that are other overloads, which the catalog has under other names: maximum, amax and so on.
 _OTHER_OVERLOADS = ("binary", "reduction_no_dim")
 _PREFIXES = ("", "nn.functional.", "linalg.")
-_NAMESAKES = ("linalg.diagonal", "nn.functional.unfold")
+_NAMESAKES = ("linalg.diagonal", "nn.functional.unfold", "uniform")
 
 # Parameters that the rows lack and that change nothing in the results that the rows have: at any value,
 # and at one value.
@@ -34,6 +34,7 @@ _POSITIONAL = {
     "avg_pool2d": "input kernel_size stride padding ceil_mode count_include_pad divisor_override",
     "diag_embed": "input offset dim1 dim2",
     "diff": "input n dim prepend append",
+    "embedding": "input weight",
     "logit": "input eps",
     "topk": "input k dim largest sorted",
 }
@@ -200,6 +201,7 @@ class _Setup:
         self.tensors: dict[int, str] = {}
         self.leaves: list[str] = []
         self._storages: dict[tuple[int, Any], str] = {}
+        self._made: list[Any] = []  # kept alive, because tensors are told apart by address
 
     def spell(self, value: Any, kind: str) -> str:
         is_list = isinstance(value, (list, tuple))
@@ -211,6 +213,10 @@ class _Setup:
             raise UnspellableError("None in a list of integers")
         if kind == "integer" and isinstance(value, float):
             raise UnspellableError("a float where the row has an integer")
+        if kind == "subscript":
+            # PyTorch takes a list inside a subscript for a tensor.
+            value = [torch.tensor(item) if isinstance(item, list) else item for item in value]
+            self._made.extend(value)
         if is_list:
             return "[" + ", ".join(self.spell(item, "other") for item in value) + "]"
         if isinstance(value, slice):
