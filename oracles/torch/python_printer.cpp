@@ -54,7 +54,7 @@ void write_schema_backend(Source& source) {
   out.block("def check_schemas(graph, example_inputs):", [&] {
     out.block("def checked(*args):", [&] {
       out.block(fmt::format("with CrossRefFakeMode(lambda op: op.namespace != {}), SchemaCheckMode():",
-                            quoted(source.library)),
+                            string_literal(source.library)),
                 [&] { out.line("return graph(*args)"); });
     });
     out.line("return checked");
@@ -73,7 +73,7 @@ std::string write_backend(Source& source, const ScriptOptions& options) {
   if (!options.preload.empty()) known.push_back(source.program.options.backend);
   const std::string backend = choose_backend(source.program.options, options.backend, known);
   if (backend.empty() || backend == builtin_backends().front()) return "";
-  if (backend != "make_fx") return quoted(backend);
+  if (backend != "make_fx") return string_literal(backend);
   write_make_fx_backend(source);
   return backend;
 }
@@ -107,7 +107,7 @@ void write_preloads(Source& source, const std::vector<std::string>& modules) {
     const bool is_file = module.ends_with(".py");
     source.imports.insert(is_file ? "import runpy" : "import importlib");
     source.out.line("{}({})", is_file ? "preloaded = runpy.run_path" : "importlib.import_module",
-                    quoted(module));
+                    string_literal(module));
   }
   if (!modules.empty()) source.out.line();
 }

@@ -141,6 +141,21 @@ TEST_F(TorchTarget, CorrectProgramsAgreeInABatchAloneAndAsScripts) {
   EXPECT_FALSE(fs::is_empty(folder.path() + "/trace"));
 }
 
+// This release gives a kernel the null pointer of a zero tensor, and turns `x * 1` into `x` itself.
+TEST_F(TorchTarget, ShortcutsKeepTheSymptomsOfRealBugs) {
+  const std::vector<Program> programs = {
+      program("", kSine, "call {\nt0 = zero_tensor([5], float32)\nreturn t0\n}\n"),
+      program("", "t0 = mul(x0, 1)\nreturn t0"), program("", kSine)};
+  const auto target = make_torch_target({.python = python_});
+  const std::vector<diverge::Run> runs = target->search(programs);
+  EXPECT_EQ(runs[0].verdict.kind, Kind::Crash);
+  EXPECT_EQ(runs[0].verdict.symptom, target->confirm(programs[0]).symptom);
+  EXPECT_EQ(runs[2].verdict.outcome, Outcome::Agree);
+  const Blame blame = target->blame(programs[1], runs[1].verdict);
+  EXPECT_EQ(blame.stage, "inductor");
+  EXPECT_EQ(blame.culprit, "constant folding");
+}
+
 TEST_F(TorchTarget, WhatIsNotTheCompilersFaultIsNoFinding) {
   const auto target = make_torch_target(options());
   const std::vector<diverge::Run> runs =

@@ -188,7 +188,7 @@ std::variant<Message, Failure> Worker::receive(double cpu_seconds) {
       }
       if (!ended) usleep(1000);  // it has closed the socket, and is about to end
     }
-    if (ended && ready >= 0) return crash(end());
+    if (ended && ready >= 0) return cause_of_death();
     if (auto failure = watchdog.check()) {
       kill(pid_, SIGUSR1);  // asks for its stack
       usleep(kPollMilliseconds * 1000);
@@ -196,6 +196,16 @@ std::variant<Message, Failure> Worker::receive(double cpu_seconds) {
       return std::move(*failure);
     }
   }
+}
+
+Failure Worker::cause_of_death() {
+  const int status = end();
+  // A batch system that ends our job signals all its processes, and may reach the worker before us.
+  if (should_stop_ && WIFSIGNALED(status) && WTERMSIG(status) == SIGTERM) {
+    usleep(3 * kPollMilliseconds * 1000);
+    if (should_stop_()) throw Interrupted();
+  }
+  return crash(status);
 }
 
 std::optional<Message> Worker::take_buffered() {

@@ -4,6 +4,7 @@
 
 #include <functional>
 #include <string>
+#include <variant>
 
 #include "oracles/torch/message.h"
 #include "oracles/torch/process/system.h"
@@ -31,6 +32,7 @@ class Worker {
   std::variant<Message, Failure> receive(double cpu_seconds);
   std::optional<Message> take_buffered();
   bool has_ended() const;
+  Failure cause_of_death();
   // Returns the wait status.
   int end();
   std::string take_log() const;

@@ -138,8 +138,8 @@ std::string data_text(const Node& node, const Names& names) {
 std::string data_on_device(const Source& source, const Node& node, const Names& names) {
   std::string text = data_text(node, names);
   if (source.device == "cpu") return text;
-  if (node.op->name != "zero_tensor") return fmt::format("({}).to({})", text, quoted(source.device));
-  return text.insert(text.size() - 1, ", device=" + quoted(source.device));
+  if (node.op->name != "zero_tensor") return fmt::format("({}).to({})", text, string_literal(source.device));
+  return text.insert(text.size() - 1, ", device=" + string_literal(source.device));
 }
 
 std::optional<std::string_view> operator_of(const Node& node) {
@@ -180,7 +180,7 @@ std::vector<std::string> op_arguments(const Source& source, const Node& node, co
   }
   if (node.form == Form::Out) arguments.push_back("out=" + literal(node.args.back(), names));
   if (op.family == Family::Creation && op.params[0].kind != ParamKind::Tensor && source.device != "cpu") {
-    arguments.push_back("device=" + quoted(source.device));
+    arguments.push_back("device=" + string_literal(source.device));
   }
   return arguments;
 }

@@ -122,7 +122,7 @@ class OpWriter {
   Names setup_inputs() const {
     Names inputs;
     for (const SchemaParam& param : schema_.params) {
-      inputs.push_back(param.keyword_only ? fmt::format("keyword_only_inputs[{}]", quoted(param.name))
+      inputs.push_back(param.keyword_only ? fmt::format("keyword_only_inputs[{}]", string_literal(param.name))
                                           : fmt::format("inputs[{}]", inputs.size()));
     }
     return inputs;
@@ -200,28 +200,28 @@ class OpWriter {
     out_.line();
   }
 
-  std::string qualified_name() const { return quoted(source_.library + "::" + name_); }
+  std::string qualified_name() const { return string_literal(source_.library + "::" + name_); }
   std::string fake() const { return name_ + (op_.shape ? "_fake" : "_body"); }
 
   void register_custom_op() {
     std::vector<std::string> written;
     for (const SchemaParam& param : schema_.params) {
-      if (param.type.written) written.push_back(quoted(param.name));
+      if (param.type.written) written.push_back(string_literal(param.name));
     }
     // From the annotation `-> None`, custom_op itself makes `-> ()`.
     Schema schema = schema_;
     schema.returns_none = false;
     out_.line("{0}_op = torch.library.custom_op({1}, {0}_body, mutates_args={2}, schema={3})", name_,
-              qualified_name(), tuple(written), quoted(to_string(schema).substr(name_.size())));
+              qualified_name(), tuple(written), string_literal(to_string(schema).substr(name_.size())));
     out_.line("{}_op.register_fake({})", name_, fake());
     if (op_.backward) out_.line("{0}_op.register_autograd({0}_backward, setup_context={0}_setup)", name_);
   }
 
   void register_in_library() {
-    out_.line("{}_lib = torch.library.Library({}, \"FRAGMENT\")", name_, quoted(source_.library));
-    out_.line("{}_lib.define({})", name_, quoted(to_string(schema_)));
-    out_.line("{0}_lib.impl({1}, {0}_body, \"CompositeExplicitAutograd\")", name_, quoted(name_));
-    out_.line("{}_lib.impl({}, {}, \"Meta\")", name_, quoted(name_), fake());
+    out_.line("{}_lib = torch.library.Library({}, \"FRAGMENT\")", name_, string_literal(source_.library));
+    out_.line("{}_lib.define({})", name_, string_literal(to_string(schema_)));
+    out_.line("{0}_lib.impl({1}, {0}_body, \"CompositeExplicitAutograd\")", name_, string_literal(name_));
+    out_.line("{}_lib.impl({}, {}, \"Meta\")", name_, string_literal(name_), fake());
     if (op_.backward) {
       out_.line("torch.library.register_autograd({1}, {0}_backward, setup_context={0}_setup)", name_,
                 qualified_name());

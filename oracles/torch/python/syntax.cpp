@@ -35,7 +35,7 @@ bool is_identifier(std::string_view text) {
          kKeywords.find(fmt::format(" {} ", text)) == std::string_view::npos;
 }
 
-std::string quoted(std::string_view text) {
+std::string string_literal(std::string_view text) {
   std::string result = "\"";
   for (char c : text) {
     if (c == '"' || c == '\\') result += '\\';
@@ -56,7 +56,7 @@ std::string comment(std::string_view text) {
 
 std::string literal(const Arg& arg, const Names& names) {
   if (const auto* ref = arg.get_if<Ref>()) return names.at(ref->id);
-  if (const auto* text = arg.get_if<std::string>()) return quoted(*text);
+  if (const auto* text = arg.get_if<std::string>()) return string_literal(*text);
   if (const auto* dtype = arg.get_if<DType>()) return fmt::format("torch.{}", name(*dtype));
   if (const auto* list = arg.get_if<Args>()) return "[" + join(literals(*list, names)) + "]";
   if (const auto* slice = arg.get_if<Slice>()) return "slice(" + join(literals(slice->bounds, names)) + ")";

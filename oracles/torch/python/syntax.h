@@ -15,7 +15,7 @@ using Names = std::vector<std::string>;
 // An ASCII name that is not a keyword.
 bool is_identifier(std::string_view text);
 
-std::string quoted(std::string_view text);
+std::string string_literal(std::string_view text);
 // `text` as a comment on one line.
 std::string comment(std::string_view text);
 

@@ -44,9 +44,16 @@ class Program:
             try:
                 message = self._step(step, calls, function, restart)
             except Exception as error:
-                message = Message({"failure": failures.describe(error, compiled=restart is not None)})
+                message = Message({"failure": self._describe(error, compiled=restart is not None)})
             _end_if_device_is_lost()
             yield message
+
+    def _describe(self, error: Exception, compiled: bool) -> Json:
+        """With the operator namespace that exported scripts use, so that a symptom survives shrinking."""
+        failure = failures.describe(error, compiled)
+        for text in ("message", "log"):
+            failure[text] = failure[text].replace(self.description["library"], "repro")
+        return failure
 
     def _step(
         self, step: Json, calls: list[Call | None], function: Function, restart: Callable[[], None] | None
