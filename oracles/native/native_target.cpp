@@ -112,8 +112,11 @@ class NativeTarget final : public Target {
       return (fatal ? compare_safely(variant, pipeline) : compare(variant, {.pipeline = &pipeline}))
           .diverges();
     };
+    EngineReference reference(program);
+    const Trace eager = fatal ? Trace{} : native::run_eagerly(program);
     Blame blame{.stage = compile::blame(pipeline_, [&](const compile::Pipeline& pipeline) {
-                  return diverges(program, pipeline);
+                  if (fatal) return diverges(program, pipeline);
+                  return judge(eager, run_compiled(program, {.pipeline = &pipeline}), reference).diverges();
                 })};
     if (program.calls().size() > 1) {
       blame.stale = !diverges(with_only_call(program, call_of_step(program, verdict.step)), pipeline_);

@@ -71,11 +71,14 @@ std::optional<Trace> EngineReference::baseline() {
 
 std::optional<Sample> EngineReference::sample(int index) {
   if (index >= samples_) return std::nullopt;
+  if (index < drawn_.size()) return drawn_[index];
   eager::Evaluator evaluator;
   Perturber perturber(evaluator, index);
   autograd::Recorder recorder(perturber);
   Trace trace = run_steps(program_, {evaluator, recorder, recorder});
-  return Sample{std::move(trace), {perturber.hazards().begin(), perturber.hazards().end()}};
+  Sample drawn{std::move(trace), {perturber.hazards().begin(), perturber.hazards().end()}};
+  if (index == drawn_.size()) drawn_.push_back(drawn);
+  return drawn;
 }
 
 }  // namespace diverge::native

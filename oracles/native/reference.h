@@ -22,6 +22,7 @@ class EngineReference final : public Reference {
  private:
   const Program& program_;
   int samples_;
+  std::vector<Sample> drawn_;  // kept for when several compiled runs of the program are judged
 };
 
 }  // namespace diverge::native

@@ -10,6 +10,21 @@
 namespace diverge::compile {
 namespace {
 
+// Gradient formulas need literal flags and dimensions just as rules do, so they are specialized above the
+// Recorder.
+class LiteralLayer final : public MachineLayer {
+ public:
+  explicit LiteralLayer(Machines& machines) : MachineLayer(machines.recorder), builder_(machines.builder) {}
+
+  Args apply(const Op& op, Form form, const Args& args) override {
+    const std::optional<Args> settled = builder_.with_literals(op, args);
+    return inner().apply(op, form, settled ? *settled : args);
+  }
+
+ private:
+  Builder& builder_;
+};
+
 class Capture {
  public:
   explicit Capture(Compilation& compilation)
@@ -22,7 +37,8 @@ class Capture {
   void run() {
     const Program& program = *compilation_.program;
     const TracedInputs inputs = trace_inputs(compilation_, machines_);
-    const Args results = flatten(interpret(program, program.function, inputs.arguments, machines_.recorder));
+    LiteralLayer top(machines_);
+    const Args results = flatten(interpret(program, program.function, inputs.arguments, top));
     for (const Arg& result : results) interface_.outputs.push_back(output(result));
     write_back();
     joint_.forward_instructions = graph_.instructions.size();

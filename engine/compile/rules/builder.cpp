@@ -54,16 +54,21 @@ const Rule& Builder::rule(const Op& op) const {
   return *found;
 }
 
-Args Builder::apply(const Op& op, Form form, const Args& args) {
-  if (form != Form::Functional) throw InternalError("a rule may not write, but one called {}_", op.name);
+std::optional<Args> Builder::with_literals(const Op& op, const Args& args) {
+  std::optional<Args> settled;
   for (size_t i = 0; i < op.params.size(); ++i) {
     if (!must_be_literal(op.params[i].kind) || !has_ref(args[i])) continue;
     Args literal{args[i]};
     for_each_ref(literal, [&](Arg& scalar) { scalar = specialize(scalar); });
-    Args settled = args;
-    settled[i] = literal[0];
-    return apply(op, form, settled);
+    if (!settled) settled = args;
+    (*settled)[i] = literal[0];
   }
+  return settled;
+}
+
+Args Builder::apply(const Op& op, Form form, const Args& args) {
+  if (form != Form::Functional) throw InternalError("a rule may not write, but one called {}_", op.name);
+  if (const std::optional<Args> settled = with_literals(op, args)) return apply(op, form, *settled);
   const OpTypes types = op.is_tensor_op() ? infer_types(*this, op, args) : OpTypes{};
   const size_t before = graph_.instructions.size();
   Args results = rule(op).build({*this, op, args, types}).values;

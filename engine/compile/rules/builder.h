@@ -43,6 +43,8 @@ class Builder final : public Machine {
   const SymbolicFloat* find_real(const Arg& arg) const;
 
   Arg specialize(const Arg& scalar);
+  // `args` with flags and dimensions specialized; nothing if they are all literals already.
+  std::optional<Args> with_literals(const Op& op, const Args& args);
   // The float arguments whose present values the graph depends on.
   const std::vector<int>& specialized_arguments() const { return specialized_arguments_; }
 
