@@ -14,7 +14,7 @@ namespace {
 // Recorder.
 class LiteralLayer final : public MachineLayer {
  public:
-  explicit LiteralLayer(Machines& machines) : MachineLayer(machines.recorder), builder_(machines.builder) {}
+  LiteralLayer(Machine& inner, Builder& builder) : MachineLayer(inner), builder_(builder) {}
 
   Args apply(const Op& op, Form form, const Args& args) override {
     const std::optional<Args> settled = builder_.with_literals(op, args);
@@ -37,7 +37,7 @@ class Capture {
   void run() {
     const Program& program = *compilation_.program;
     const TracedInputs inputs = trace_inputs(compilation_, machines_);
-    LiteralLayer top(machines_);
+    LiteralLayer top(machines_.recorder, machines_.builder);
     const Args results = flatten(interpret(program, program.function, inputs.arguments, top));
     for (const Arg& result : results) interface_.outputs.push_back(output(result));
     write_back();
