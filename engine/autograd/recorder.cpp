@@ -93,7 +93,7 @@ std::vector<Variable> Recorder::State::define_all(const Args& results) {
 std::vector<Operand> Recorder::State::differentiated_operands(const Op& op, const Args& args) const {
   std::vector<Operand> operands;
   const Derivative& derivative = derivative_of(op);
-  if (!is_recording() || !derivative.exists()) return operands;
+  if (!derivative.exists()) return operands;
   const auto consider = [&](const Arg& arg, Position position) {
     if (!arg.is<Ref>() || !history.requires_grad(arg.ref()) || contains(derivative.ignored, position.param))
       return;
@@ -145,6 +145,7 @@ Args Recorder::State::compute(Recorder& recorder, const Op& op, const Args& args
   Args results = machine.apply(op, Form::Functional, args);
   if (results.empty() || (op.aliasing != Aliasing::Fresh && results[0] == args[0])) return results;
   note_views(op, args, results);
+  if (!is_recording() || !is_inexact(type_of(machine, results[0]).dtype)) return results;
   std::vector<Operand> operands = differentiated_operands(op, args);
   if (operands.empty()) return results;
   if (const DType dtype = machine.type(results[0].ref()).dtype; derivative_of(op).refused.contains(dtype)) {

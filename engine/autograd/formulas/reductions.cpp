@@ -128,8 +128,9 @@ Term cumprod(B b) {
   const Term is_zero = eq(x, 0);
   const Term zeros_so_far = is_zero.op("cumsum", {dim});
   const Term first_zero = is_zero & eq(zeros_so_far, 1);
-  const Term before = backwards(gradient * b.result(), "cumsum", dim) / x;
-  const Term at_zero = backwards(gradient * where(first_zero, 1, x).op("cumprod", {dim}), "cumsum", dim);
+  const Term before = backwards(keep(eq(zeros_so_far, 0), gradient * b.result()), "cumsum", dim) / x;
+  const Term without_it = where(first_zero, 1, x).op("cumprod", {dim});
+  const Term at_zero = backwards(keep(eq(zeros_so_far, 1), gradient * without_it), "cumsum", dim);
   return where(eq(zeros_so_far, 0), before, keep(first_zero, at_zero));
 }
 
