@@ -20,8 +20,8 @@ constexpr int kMaxUnreproduced = 3;
 // for longer than it takes to fill the queue lets the queue be choosy.
 constexpr double kShare = 0.65;
 constexpr double kMinorShare = 0.05;
-// Once a bug of the engine has been hit this often, only every such hit is checked.
-constexpr int64_t kTrustedHits = 16;
+// At least one candidate in two to this power is blamed.
+constexpr int kLongestStreak = 9;
 // Each costs a run.
 constexpr int kMaxRemovals = 3;
 
@@ -140,17 +140,21 @@ bool Intake::recognize(Candidate& candidate) {
   return count_hit(known_.with_signature(signature));
 }
 
+// Blaming costs as much as searching a hundred programs. So while a symptom keeps leading to one bug, ever
+// more of its candidates are taken on trust.
 bool Intake::recognize_by_pass(const Candidate& candidate) {
-  if (const auto values = target_.inspect(candidate.program)) {
-    const auto matches =
-        known_.matches(describe_statements(candidate.program, *values), candidate.verdict.kind);
-    const int64_t hits = matches.empty() ? 0 : matches.front().bug->hits;
-    if (hits > kTrustedHits && hits % kTrustedHits != 0) return count_hit(matches.front().bug);
+  Streak& streak = streaks_[symptom_signature(build_, candidate.verdict)];
+  if (streak.trusted > 0) {
+    --streak.trusted;
+    return count_hit(streak.bug);
   }
   const Blame blame = target_.blame(candidate.program, candidate.verdict);
   const std::string signature = blame_signature(build_, candidate.verdict, blame, candidate.program);
   if (!known_.with_signature(signature)) known_.reload();
-  return count_hit(known_.with_signature(signature));
+  KnownBug* bug = known_.with_signature(signature);
+  streak = {bug, bug && bug == streak.bug ? streak.length + 1 : 0};
+  if (streak.length > 1) streak.trusted = 1 << std::min(streak.length, kLongestStreak);
+  return count_hit(bug);
 }
 
 // If the program still diverges without a known pattern, the candidate goes on without it, so that the

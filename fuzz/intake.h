@@ -80,6 +80,12 @@ class Intake {
     int64_t stored = 0;
     int64_t unsaved = 0;
   };
+  struct Streak {
+    KnownBug* bug = nullptr;
+    int length = 0;
+    int trusted = 0;  // candidates still to be counted without a check
+  };
+  std::map<std::string, Streak> streaks_;    // by signature
   std::map<std::string, RawHits> raw_;       // by signature
   std::map<std::string, int> unreproduced_;  // by signature
   double started_ = clock_seconds();

@@ -49,6 +49,7 @@ void KnownBugs::load(const Finding& finding) {
 }
 
 void KnownBugs::learn(KnownBug& bug, const Program& program, const Verdict& verdict) {
+  if (build_.target == "native") return;  // its bugs are recognized by their pass
   bug.essences.insert(essence(program, verdict));
   if (const auto values = target_.inspect(program)) bug.patterns.insert(pattern_of(program, *values));
 }
