@@ -1,7 +1,6 @@
 #include "engine/autograd/recorder.h"
 
 #include <algorithm>
-#include <span>
 #include <utility>
 
 #include "engine/autograd/custom_backward.h"
@@ -20,19 +19,6 @@ std::vector<Ref> refs_in(const Args& args) {
   std::vector<Ref> refs;
   for_each_ref(args, [&](const Arg& arg) { refs.push_back(arg.ref()); });
   return refs;
-}
-
-// Formulas branch on flags and dimensions. A tracing machine has fixed the value of a symbolic one by the
-// time that the op has run, so arithmetic on it gives a literal.
-Args with_literal_attributes(Machine& machine, const Op& op, Args args) {
-  for (size_t i = 0; i < op.params.size(); ++i) {
-    const ParamKind kind = op.params[i].kind;
-    if (kind == ParamKind::Flag) args[i] = machine.decide(args[i]);
-    if (kind != ParamKind::Dim && kind != ParamKind::Dims) continue;
-    std::span<Arg> attribute(&args[i], 1);
-    for_each_ref(attribute, [&](Arg& dim) { dim = emit(machine, "sym_add", {dim, 0}); });
-  }
-  return args;
 }
 
 // An argument that requires grad.
@@ -113,7 +99,6 @@ std::vector<Operand> Recorder::State::differentiated_operands(const Op& op, cons
 }
 
 Pullback Recorder::State::pullback_of(Call call, const Snapshot& of_args, std::vector<Operand> operands) {
-  call.args = with_literal_attributes(machine, *call.op, std::move(call.args));
   const Snapshot of_results(aliases, call.results);
   return [this, call = std::move(call), operands = std::move(operands), of_args,
           of_results](const Args& gradients) {
@@ -134,8 +119,7 @@ void Recorder::State::note_views(const Op& op, const Args& args, const Args& res
   const ViewOrigin origin = !grad_enabled             ? ViewOrigin::NoGrad
                             : op.results == kVariadic ? ViewOrigin::OneOfSeveral
                                                       : ViewOrigin::Ordinary;
-  const auto call =
-      std::make_shared<const Call>(Call{&op, with_literal_attributes(machine, op, args), results});
+  const auto call = std::make_shared<const Call>(Call{&op, args, results});
   for (const Arg& view : results) aliases.add_view(view.ref(), call, origin);
   // As in PyTorch, such a view requires grad if its base does, but its gradient goes nowhere.
   if (!grad_enabled && history.requires_grad(args[0].ref())) define_all(results);
