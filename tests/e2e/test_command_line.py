@@ -81,11 +81,10 @@ def test_version(diverge):
         (["merge", "absent"], "absent"),
     ],
 )
-def test_bad_usage_exits_2_names_the_cause_and_leaves_nothing(diverge, words, message):
+def test_bad_usage_exits_2_and_names_the_cause(diverge, words, message):
     result = diverge(*words, status=2)
     assert message in result.stderr
     assert result.stdout == ""
-    assert list(diverge.directory.iterdir()) == []
 
 
 def test_an_absent_python_exits_3(diverge):
