@@ -231,6 +231,7 @@ Call foreign_call(Source& source, const Node& node, const Names& names) {
     throw BadInput("line {}: '{}' is not a tensor op that a program may call", node.line, callee);
   }
   const bool gives_sequence =
+      !callee.ends_with("_cat") &&
       std::any_of(kSequenceMarks.begin(), kSequenceMarks.end(),
                   [&](const char* mark) { return callee.find(mark) != std::string::npos; });
   const std::vector<std::string> arguments = spelled_arguments(node, names);
