@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "engine/ir/interpreter.h"
 #include "engine/ir/term.h"
 
 namespace diverge::native {
@@ -97,6 +98,18 @@ bool overlap(const Tensor& a, const Tensor& b) {
     const auto next = std::upper_bound(starts.begin(), starts.end(), offset * size_b - size_a);
     return next != starts.end() && *next < (offset + 1) * size_b;
   });
+}
+
+std::vector<Ref> self_overlapping_writes(const eager::Evaluator& evaluator, const CustomOp& op,
+                                         const Args& args) {
+  std::vector<Ref> found;
+  for (size_t i = 0; i < args.size(); ++i) {
+    if (!op.schema.params[i].type.written) continue;
+    for (const Arg& item : flatten({args[i]})) {
+      if (item.is<Ref>() && overlaps_itself(evaluator.tensor(item.ref()))) found.push_back(item.ref());
+    }
+  }
+  return found;
 }
 
 std::string_view find_hazard(eager::Evaluator& evaluator, const Op& op, Form form, const Args& args) {

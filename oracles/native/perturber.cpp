@@ -100,14 +100,27 @@ Args Perturber::apply_to_first(const Op& op, Form form, const Args& args) {
   return results;
 }
 
+Args Perturber::apply_custom(const Program& program, const CustomOp& op, const Args& args) {
+  Args results = evaluator_.apply_custom(program, op, args);
+  for (Ref written : self_overlapping_writes(evaluator_, op, args)) {
+    hazards_.emplace("overlapping writes");
+    scramble(evaluator_.tensor(written), false);
+  }
+  return results;
+}
+
 Args Perturber::scrambled(const Op& op, Form form, const Args& args) {
   Args results = evaluator_.apply(op, form, args);
   if (op.aliasing == Aliasing::View) results[0] = emit(evaluator_, "clone", {results[0]});
-  const Tensor& tensor = evaluator_.tensor(written_by(form, args, results)[0].ref());
-  if (tensor.is_zero()) return results;
+  scramble(evaluator_.tensor(written_by(form, args, results)[0].ref()), op.accuracy == Accuracy::Random);
+  return results;
+}
+
+void Perturber::scramble(const Tensor& tensor, bool is_random) {
+  if (tensor.is_zero()) return;
   std::vector<double> values = read_doubles(tensor);
   for (double& value : values) {
-    if (op.accuracy == Accuracy::Random) {
+    if (is_random) {
       value = sample_ < 2 ? 0.99 * sample_ : rng_.unit();
     } else if (sample_ == 0) {
       value = is_inexact(tensor.dtype) ? NAN : -std::ldexp(1.0, 8 * element_size(tensor.dtype) - 1);
@@ -116,7 +129,6 @@ Args Perturber::scrambled(const Op& op, Form form, const Args& args) {
     }
   }
   write_doubles(tensor, values);
-  return results;
 }
 
 Args Perturber::with_ties_broken(const Op& op, const Args& args) {
@@ -226,6 +238,11 @@ void Perturber::move_inexact_elements(const Op& op, const Tensor& result, const 
         real_type(result.dtype) == DType::Float64 ? fills_mantissa(values[i]) : !is_short(values[i]);
     if (!all && values[i] == truth[i] && (comparable || only_moves || !suspicious)) continue;
     double moved = truth[i] * (1 + ulps * format.epsilon * signed_unit()) + absolute * signed_unit();
+    // What is all rounding error may just as well cancel or underflow to exactly zero.
+    if (all && std::abs(values[i]) <= std::abs(moved - values[i]) && std::isfinite(moved) && rng_.chance(0.3))
+      moved = 0;
+    // So may a factor inside a layer, which turns an infinite term into NaN.
+    if (composite && op.family == Family::Network && std::isinf(moved) && rng_.chance(0.3)) moved = NAN;
     // A wider intermediate neither overflows nor underflows where this one did.
     if (std::isfinite(moved) && moved != 0 && rng_.chance(0.5)) {
       moved = std::copysign(std::clamp(std::abs(moved), format.smallest, format.largest), moved);

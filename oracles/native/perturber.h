@@ -14,6 +14,7 @@ class Perturber final : public MachineLayer {
   Perturber(eager::Evaluator& evaluator, int sample);
 
   Args apply(const Op& op, Form form, const Args& args) override;
+  Args apply_custom(const Program& program, const CustomOp& op, const Args& args) override;
   const std::set<std::string>& hazards() const { return hazards_; }
 
  private:
@@ -23,6 +24,7 @@ class Perturber final : public MachineLayer {
   // Empty if the op cannot be run so.
   Args wide_results(const Op& op, Args args, double noise);
   Args scrambled(const Op& op, Form form, const Args& args);
+  void scramble(const Tensor& tensor, bool is_random);
   Args with_ties_broken(const Op& op, const Args& args);
   Args rounded_differently(const Op& op, Form form, const Args& args);
   void move_inexact_elements(const Op& op, const Tensor& result, const Tensor& wide, bool all, double ulps);

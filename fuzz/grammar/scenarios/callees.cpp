@@ -192,25 +192,29 @@ void foreign_call(Builder& g) {
   const DType real = g.any_dtype(sample.dtypes.empty() ? DTypeSet{DType::Float32} : sample.dtypes);
   // The sample's own values are known to be valid. Others often are, and the target has the last word.
   const bool own_values = g.rng.chance(0.3);
+  Node node = sample.function.body.nodes.at(0);
+  const bool writes = node.results.empty();
   Environment operands;
   for (const Tensor& operand : sample.operands) {
     Shape shape;
     for (int64_t size : operand.sizes) shape.push_back(fixed(size));
     Ref value = kNothing;
     if (is_float(operand.dtype) && !own_values) {
-      value = g.tensor({.dtypes = {sample.dtypes.empty() ? operand.dtype : real}, .shape = shape});
+      value = g.tensor(
+          {.dtypes = {sample.dtypes.empty() ? operand.dtype : real}, .shape = shape, .writable = writes});
       if (g.info(value).is_parameter && !g.style.only_listed_ops && g.rng.chance(0.3))
         value = g.op(g.rng.pick({"neg", "abs", "clone"}), {value});
     } else {
       value = g.new_input([&](Call& call, int /*index*/) {
         const Arg literal = call.literal(operand);
-        if (g.style.has(Theme::Grad) && is_inexact(operand.dtype)) call.emit("requires_grad", {literal});
+        if (g.style.has(Theme::Grad) && is_inexact(operand.dtype) && !writes)
+          call.emit("requires_grad", {literal});
         return literal;
       });
     }
     operands.emplace_back(value);
+    if (writes && !g.info(value).is_parameter) g.outputs.emplace_back(value);
   }
-  Node node = sample.function.body.nodes.at(0);
   node.args = resolve(node.args, operands);
   const auto results = g.draft.add(std::move(node));
   if (results && !results->empty() && !g.style.only_listed_ops && g.rng.chance(0.4))
