@@ -83,7 +83,8 @@ loops::Executable compile_kernels(const Unit& unit, Direction direction, const C
     const auto* run = std::get_if<LoopPass>(&pass.run);
     if ((lower == nullptr && run == nullptr) || !pass.is_enabled) continue;
     run_stage(pass.name, [&] {
-      if (lower != nullptr) plan = (*lower)(forward ? unit.forward : unit.backward, unit.env, strides);
+      if (lower != nullptr)
+        plan = (*lower)(forward ? unit.forward : unit.backward, unit.env_of(direction), strides);
       if (run != nullptr) (*run)(plan);
       loops::verify(plan);
     });

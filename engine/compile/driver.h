@@ -14,8 +14,6 @@ Unit compile_unit(const Program& program, const CallInputs& inputs, Dynamism& dy
 // Nothing if the cache is switched off.
 std::optional<Unit> load_unit(std::string_view bytes, const Context& context);
 
-enum class Direction : uint8_t { Forward, Backward };
-
 // From lowering to the backend.
 loops::Executable compile_kernels(const Unit& unit, Direction direction, const Context& context);
 

@@ -155,7 +155,7 @@ std::vector<Tensor> Runtime::run(Direction direction, const std::vector<Tensor>&
                                 });
     });
   } catch (const InvalidProgram&) {
-    decline_if_presumed(unit_.env, bindings);
+    decline_if_presumed(unit_.env_of(direction), bindings);
     throw;
   }
   return results;

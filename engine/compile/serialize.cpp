@@ -53,7 +53,7 @@ auto fields(DeferredFailure& x) { return std::tie(x.kind, x.message); }
 auto fields(Interface& x) {
   return std::tie(x.feeds, x.outputs, x.write_backs, x.results, x.gradients, x.backward_failure);
 }
-auto fields(Unit& x) { return std::tie(x.guards, x.env, x.interface, x.forward, x.backward); }
+auto fields(Unit& x) { return std::tie(x.guards, x.env, x.forward_env, x.interface, x.forward, x.backward); }
 // clang-format on
 
 using ArgContent = std::variant<None, bool, int64_t, double, DType, std::string, Ref, Args, Slice, Ellipsis>;

@@ -64,12 +64,20 @@ struct Interface {
   DeferredFailure backward_failure;
 };
 
+enum class Direction : uint8_t { Forward, Backward };
+
 struct Unit {
   Guards guards;
   ShapeEnv env;
+  ShapeEnv
+      forward_env;  // as it was before the backward was traced, whose checks are no business of the forward
   Interface interface;
   Graph forward;
   Graph backward;
+
+  const ShapeEnv& env_of(Direction direction) const {
+    return direction == Direction::Forward ? forward_env : env;
+  }
 };
 
 // The bytes are good for this build only.

@@ -89,8 +89,13 @@ void set_item(Machine& machine, const Arg& tensor, const Args& subscript, const 
     source = view.op("new_full", {Args{}, value});
   }
   // As in NumPy, the value may have extra leading dimensions of size one.
-  while (source.rank() > view.rank() && eq(source.size(0), 1).decide_or_false())
+  while (source.rank() > view.rank()) {
+    const Term is_one = eq(source.size(0), 1);
+    // Without index tensors nothing else can fit, which settles a size that depends on data.
+    if (indices.empty()) emit_all(machine, "check", {is_one});
+    if (!is_one.decide_or_false()) break;
     source = source.op("squeeze", {0});
+  }
   if (indices.empty()) return write(view, "copy", {source});
   write(view, "index_put", {indices, source});
 }

@@ -3,6 +3,7 @@
 // how they come to alias the inputs and each other as they do eagerly.
 #include <algorithm>
 #include <map>
+#include <utility>
 
 #include "engine/compile/capture/inputs.h"
 #include "engine/ir/interpreter.h"
@@ -44,6 +45,7 @@ class Capture {
     joint_.forward_instructions = graph_.instructions.size();
     joint_.forward_outputs = graph_.outputs.size();
     interface_.results = static_cast<int>(graph_.outputs.size());
+    compilation_.unit.forward_env = joint_.env;
 
     const ValueIds cotangents = inputs.sources.empty() ? ValueIds{} : try_backward(inputs, results);
     feed_storages();
@@ -152,7 +154,7 @@ class Capture {
   ValueIds try_backward(const TracedInputs& inputs, const Args& results) {
     using enum DeferredFailure::Kind;
     Tracer::Checkpoint checkpoint = machines_.tracer.checkpoint();
-    ShapeEnv before = joint_.env;
+
     DeferredFailure& failure = interface_.backward_failure;
     try {
       return trace_backward(inputs, results);
@@ -171,9 +173,9 @@ class Capture {
     graph_.outputs.resize(joint_.forward_outputs);
     interface_.gradients.clear();
     // The backward's assertions go, but its guards stay: with other sizes it might not fail.
-    std::swap(before, joint_.env);
-    for (size_t i = joint_.env.guards().size(); i < before.guards().size(); ++i)
-      joint_.env.decide(before.guards()[i]);
+    const ShapeEnv failed = std::exchange(joint_.env, compilation_.unit.forward_env);
+    for (size_t i = joint_.env.guards().size(); i < failed.guards().size(); ++i)
+      joint_.env.decide(failed.guards()[i]);
     return {};
   }
 

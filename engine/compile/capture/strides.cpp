@@ -66,6 +66,10 @@ bool fills_in_order(ShapeEnv& env, const Geometry& tensor, const std::vector<int
   return true;
 }
 
+bool is_contiguous(ShapeEnv& env, const Geometry& tensor) {
+  return fills_in_order(env, tensor, row_major_order(tensor.rank())) || is_empty(env, tensor.sizes);
+}
+
 // Positive if dimension `a` belongs outside `b`, negative if inside, and zero if no operand has a view on it.
 int compare_dims(ShapeEnv& env, const Exprs& sizes, const std::vector<Exprs>& operand_strides, int a, int b) {
   for (const Exprs& strides : operand_strides) {
@@ -222,16 +226,18 @@ Dense preserved_layout(ShapeEnv& env, const Geometry& tensor) {
   return dense;
 }
 
-bool is_contiguous(ShapeEnv& env, const Geometry& tensor) {
-  return fills_in_order(env, tensor, row_major_order(tensor.rank())) || is_empty(env, tensor.sizes);
-}
-
-bool has_strides(ShapeEnv& env, const Geometry& tensor, const Exprs& strides) {
+bool has_format(ShapeEnv& env, const Geometry& tensor, bool channels_last) {
+  if (!channels_last && is_contiguous(env, tensor)) return true;
+  const Exprs strides =
+      (channels_last ? channels_last_layout(tensor.sizes) : contiguous_layout(env, tensor.sizes)).strides;
+  Cond agrees(true);
   for (int dim = 0; dim < tensor.rank(); ++dim) {
-    if (tensor.strides[dim] == strides[dim] || surely_equal(env, tensor.sizes[dim], 1)) continue;
-    if (!surely_equal(env, tensor.strides[dim], strides[dim])) return false;
+    agrees = agrees && (eq(tensor.sizes[dim], 1) || eq(tensor.strides[dim], strides[dim]));
   }
-  return true;
+  if (const std::optional<bool> decided = env.try_decide(agrees)) return *decided;
+  env.presume(!agrees || eq(product(tensor.sizes), 0),
+              "contiguous was presumed to copy, for an unbacked size");
+  return false;
 }
 
 std::optional<Geometry> view_geometry(ShapeEnv& env, const Graph& graph, const Op& op,

@@ -19,9 +19,8 @@ Dense channels_last_layout(const Exprs& sizes);
 Dense pointwise_layout(ShapeEnv& env, const Exprs& sizes, const std::vector<Geometry>& operands);
 Dense preserved_layout(ShapeEnv& env, const Geometry& tensor);
 
-bool is_contiguous(ShapeEnv& env, const Geometry& tensor);
-// Whether the strides agree wherever a size is not 1.
-bool has_strides(ShapeEnv& env, const Geometry& tensor, const Exprs& strides);
+// Whether `contiguous` gives back the tensor itself. If an unbacked size decides that, it is presumed not to.
+bool has_format(ShapeEnv& env, const Geometry& tensor, bool channels_last);
 
 // The geometry of the result of a view op, whose rule gave the one instruction `view`. Nothing if the op
 // copies. Throws InvalidProgram if the op needs a view that the strides do not allow.

@@ -57,10 +57,7 @@ Args Tracer::apply(const Op& op, Form form, const Args& args) {
   if (op.name == "as_strided_scatter") return strided_scatter(op, args);
   if (op.name == "contiguous") {
     const Geometry own = geometry(value_of({*this, args[0]}));
-    const bool already = args[1].text() == "channels_last"
-                             ? has_strides(env_, own, channels_last_layout(own.sizes).strides)
-                             : is_contiguous(env_, own);
-    if (already) return {args[0]};
+    if (has_format(env_, own, args[1].text() == "channels_last")) return {args[0]};
   }
   return compute(op, args);
 }
