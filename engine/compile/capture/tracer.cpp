@@ -194,8 +194,9 @@ void Tracer::overwrite(const Op& op, Form form, const Args& args) {
 void Tracer::write(ValueId destination, ValueId source) {
   const int storage = layout(destination).storage;
   if (memory_.storages[storage].is_zero) throw InvalidProgram("a zero tensor is immutable");
-  if (graph_.type(flat(storage)).dtype == DType::Bool && graph_.type(destination).dtype != DType::Bool) {
-    throw Declined("bools are written as another dtype, which may leave bytes that are neither 0 nor 1");
+  const bool stores_bools = graph_.type(flat(storage)).dtype == DType::Bool;
+  if (stores_bools != (graph_.type(destination).dtype == DType::Bool)) {
+    throw Declined("memory is written that is seen both as bools and as bytes that need not be 0 or 1");
   }
   ValueIds& written = memory_.storages[storage].written;
   const ValueId window = layout(destination).window;

@@ -68,10 +68,10 @@ class Simplifier {
         instruction.is<prim::Bitcast>()) {
       return rewrite_view(instruction);
     }
-    if (instruction.is<prim::Cat>()) {
+    if (const auto* cat = instruction.as<prim::Cat>()) {
       // cat(x, empty) = cat(x), and cat(x) = x
       ValueIds& operands = instruction.operands;
-      const auto empty = [&](ValueId operand) { return is_empty(operand); };
+      const auto empty = [&](ValueId operand) { return type(operand).sizes[cat->dim] == 0; };
       if (!std::all_of(operands.begin(), operands.end(), empty)) std::erase_if(operands, empty);
       if (operands.size() == 1) return operands[0];
     }
