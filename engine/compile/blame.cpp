@@ -26,6 +26,7 @@ std::string blame(const Pipeline& pipeline, const std::function<bool(const Pipel
       const size_t middle = (too_few + enough) / 2;
       (diverges(repaired(pipeline, stock, middle)) ? too_few : enough) = middle;
     }
+    if (too_few == 0 && !diverges(pipeline)) return "";
     return std::string(pipeline.passes[too_few].name);
   }
   // The last pass goes first, since it cannot be what exposes a later one.

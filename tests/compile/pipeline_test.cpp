@@ -80,9 +80,12 @@ TEST(Blame, FindsOptionalAndMandatoryPassesAndRules) {
   const std::string scalar_alpha = "fn(x) {\ny = add(x, 1, alpha=2)\nreturn y\n}\n" + call_with({"[2]"});
   const std::string stale =
       "fn(x) {\nv = t(x)\nadd_(x, 1)\ny = neg(v)\nreturn y\n}\n" + call_with({"[2, 3]"});
-  EXPECT_EQ(blamed(kProgram, with_fault("cse-ignores-index")), "cse");
-  EXPECT_EQ(blamed(kProgram, with_fault("fused-loads-shared")), "fuse");
+  const std::string rows = "fn(x) {\na = select(x, 0, 0)\nb = select(x, 0, 1)\ny = sub(a, b)\nreturn y\n}\n" +
+                           call_with({"[2, 3]"});
+  EXPECT_EQ(blamed(rows, with_fault("cse-ignores-index")), "cse");
+  EXPECT_EQ(blamed(rows, with_fault("fused-loads-shared")), "fuse");
   EXPECT_EQ(blamed(scalar_alpha, with_fault("alpha-lost-on-scalars")), "decompose");
+  EXPECT_EQ(blamed(stale, stock_pipeline()), "");
   EXPECT_EQ(blamed(stale, with_fault("stale-view")), "functionalize");
 }
 

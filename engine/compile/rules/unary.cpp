@@ -31,6 +31,13 @@ Term conjugate(C c) {
   return is_complex(c.types.compute) ? map(Complex, {map(Real, {c[0]}), -map(Imag, {c[0]})}) : c[0];
 }
 
+// exp(-x) would overflow, and give 0, while the result is still a subnormal number.
+Term sigmoid(C c) {
+  const Term x = wide(c, 0);
+  const Term decay = map(Exp, {-map(Abs, {x})});
+  return select(x < 0, decay, 1) / (decay + 1);
+}
+
 Term sinc(C c) {
   // The sine of a large multiple of pi needs every bit of its argument.
   const Term angle = as_tensor(operand(c, 0), DType::Float64) * pi;
@@ -76,7 +83,7 @@ void add_math(RuleTable& t) {
   add_pointwise(t, "logit", logit);
   add_pointwise(t, "reciprocal", [](C c) { return map(Div, {c.term(1), operand(c, 0)}); });
   add_pointwise(t, "rsqrt", [](C c) { return map(Div, {c.term(1), map(Sqrt, {wide(c, 0)})}); });
-  add_pointwise(t, "sigmoid", [](C c) { return map(Div, {c.term(1), map(Exp, {-wide(c, 0)}) + 1}); });
+  add_pointwise(t, "sigmoid", sigmoid);
   add_pointwise(t, "sinc", sinc);
 }
 
