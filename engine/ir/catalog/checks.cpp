@@ -89,6 +89,10 @@ void full(const Site& site) {
   if (!site.arg("dtype").is_none() || site.arg("fill_value").is<double>()) scalars_fit(site);
 }
 
+void pow(const Site& site) {
+  if (is_integer(site.compute)) site.require_fits(1, site.compute);
+}
+
 void cumulative(const Site& site) { site.require(site.compute != DType::Bool, "the result cannot be bool"); }
 
 // PyTorch's forward pass takes an empty list for all dimensions, but other parts of it take it for none.
@@ -121,6 +125,7 @@ const std::vector<Check>& checks() {
     add(scaled_sum, {"add", "sub", "rsub"});
     add(clamp, {"clamp"});
     add(full, {"full"});
+    add(pow, {"pow"});
     add(cumulative, {"cumsum", "cumprod"});
     add(listed_dims, {"var", "std", "var_mean", "logsumexp"});
     add(prod, {"prod"});
@@ -152,6 +157,7 @@ bool writes_without_converting(const Machine& machine, const Op& op, const Args&
 void reject_dtype(const Op& op, DType dtype, const std::string& message) {
   constexpr std::pair<std::string_view, DTypeSet> kOnlyInPyTorch[] = {
       {"square", kBool},
+      {"bucketize", kBool},
       {"clamp", kBool},
       {"clamp_min", kBool},
       {"clamp_max", kBool},
