@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "engine/ir/edit.h"
 #include "engine/ir/text_format.h"
 #include "fuzz/signature.h"
 
@@ -39,6 +40,23 @@ Allowance allowance(const Build& build, Kind kind) {
   if (build.target == "native") return {3000, 2, 0.2, 0.1};
   if (is_minor(kind)) return {50, 1, 20, 4};
   return is_silent(kind) ? Allowance{200, 2, 20, 8} : Allowance{120, 1, 20, 6};
+}
+
+// The last op may be no more than the first to touch a bad value, and then each op has a symptom of its own.
+// If a multiplication in its place fails too, that program stands for them all.
+std::optional<Candidate> generalize(Target& target, Program program, const Verdict& verdict) {
+  std::vector<Node>& nodes = program.function.body.nodes;
+  if (nodes.empty() || nodes.back().results.empty() || node_name(nodes.back()) == "mul") return std::nullopt;
+  std::vector<Ref> operands;
+  for_each_ref(nodes.back().args, [&](const Arg& arg) { operands.push_back(arg.ref()); });
+  if (operands.empty()) return std::nullopt;
+  const std::vector<Ref> results = nodes.back().results;
+  nodes.back() = {.op = &op_named("mul"), .args = {operands[0], 2}, .results = {results[0]}};
+  for (Ref result : results) replace_uses(program.function.body, result, results[0]);
+  if (!target.inspect(program)) return std::nullopt;
+  const Verdict seen = target.search({&program, 1}).front().verdict;
+  if (!seen.diverges() || !same_sort(seen, verdict) || seen.aspect != verdict.aspect) return std::nullopt;
+  return Candidate{std::move(program), seen};
 }
 
 }  // namespace
@@ -242,13 +260,25 @@ bool Intake::conclude(const Candidate& candidate, const Confirmation& confirmati
   occurrence.blame = target_.blame(program, verdict);
 
   const bool by_symptom = symptom_identifies(build_, verdict);
-  const std::string signature = by_symptom ? symptom_signature(build_, verdict)
-                                           : blame_signature(build_, verdict, occurrence.blame, program);
+  const auto signature_of = [&](const Program& shown, const Verdict& seen) {
+    return by_symptom ? symptom_signature(build_, seen)
+                      : blame_signature(build_, seen, occurrence.blame, shown);
+  };
+  const std::string signature = signature_of(program, verdict);
+  const std::optional<Candidate> general =
+      build_.target == "native" ? std::nullopt : generalize(target_, program, verdict);
+  const std::string general_signature =
+      general ? signature_of(general->program, general->verdict) : signature;
   known_.reload();
   KnownBug* bug = known_.with_signature(signature);
+  if (!bug) bug = known_.with_signature(general_signature);
   // One broken pass of the engine has many symptoms.
   if (!bug && build_.target == "native") bug = known_.in_stage(occurrence.blame.stage);
-  corpus_.add_occurrence(options_.run, signature, occurrence, bug ? bug->id : "");
+  const std::string id = corpus_.add_occurrence(options_.run, signature, occurrence, bug ? bug->id : "");
+  if (general_signature != signature && !known_.with_signature(general_signature)) {
+    corpus_.add_occurrence(options_.run, general_signature,
+                           occurrence_of(general->program, general->verdict, build_), id);
+  }
   hooks_.on_stored();
   known_.reload();
   if (!bug) return true;

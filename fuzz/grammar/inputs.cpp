@@ -170,7 +170,8 @@ Ref Builder::new_tensor(DType type, const Shape& sizes, Domain domain, bool writ
                          ? static_cast<int>(rng.below(static_cast<int64_t>(sizes.size())))
                          : -1;
   const std::string_view mark =
-      rng.pick({"maybe_mark_dynamic", "maybe_mark_dynamic", "mark_static", "mark_dynamic", "mark_unbacked"});
+      rng.pick({"maybe_mark_dynamic", "maybe_mark_dynamic", "maybe_mark_dynamic", "maybe_mark_dynamic",
+                "mark_static", "mark_static", "mark_dynamic", "mark_unbacked"});
 
   return new_input([&](Call& call, int index) {
     if (index > 0 && layout != Layout::Cloned && rng.chance(style.relayout)) {

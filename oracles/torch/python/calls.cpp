@@ -232,6 +232,7 @@ Call foreign_call(Source& source, const Node& node, const Names& names) {
   }
   const bool gives_sequence =
       !callee.ends_with("_cat") &&
+      (!callee.starts_with("torch.ops.") || callee.starts_with("torch.ops.aten.")) &&
       std::any_of(kSequenceMarks.begin(), kSequenceMarks.end(),
                   [&](const char* mark) { return callee.find(mark) != std::string::npos; });
   const std::vector<std::string> arguments = spelled_arguments(node, names);

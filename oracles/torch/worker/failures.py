@@ -94,6 +94,13 @@ def describe(error: BaseException, compiled: bool) -> Json:
     }
 
 
+def charge_own_write(failure: Json, written_since: bool) -> None:
+    """The two sides need not save the same tensors, but that excuses only a write made after the call."""
+    if "modified by an inplace operation" in failure["message"] and not written_since:
+        message = "backward needs a tensor that the compiled call itself overwrote"
+        failure.update(kind="raised", message=message)
+
+
 def limitation(message: str) -> Json:
     return {"kind": "limitation", "type": "Limitation", "message": message, "frame": "", "log": ""}
 

@@ -40,11 +40,17 @@ class Program:
     def run(self, function: Function, restart: Callable[[], None] | None = None) -> Iterator[Message]:
         """Runs one step for each message that is asked for. `restart` is given for the compiled side."""
         calls: list[Call | None] = []
+        written: set[int] = set()
         for step in self.description["steps"]:
             try:
                 message = self._step(step, calls, function, restart)
             except Exception as error:
-                message = Message({"failure": self._describe(error, compiled=restart is not None)})
+                failure = self._describe(error, compiled=restart is not None)
+                if restart is not None and step["kind"] == "backward":
+                    failures.charge_own_write(failure, written_since=step["call"] in written)
+                message = Message({"failure": failure})
+            if step["kind"] == "write":
+                written.add(step["call"])
             _end_if_device_is_lost()
             yield message
 

@@ -111,7 +111,9 @@ class _Checker:
             for passage in passages:
                 if passage.running:
                     self._raised = error
-                    self._conclude_backward(passage, _backward_failure(error, passage.region))
+                    failure = failures.describe(error, compiled=True)
+                    failures.charge_own_write(failure, written_since=passage.region.written_since())
+                    self._conclude_backward(passage, failure)
             raise
         for passage in passages:
             if passage.entered:
@@ -235,16 +237,6 @@ class _Checker:
         except Exception as error:
             reason = f"a call's state cannot be copied or compared: {type(error).__name__}: {error}"
             self._writer.write(Side([], failures.limitation(reason)), Side([]), [])
-
-
-def _backward_failure(error: Exception, region: Region) -> Json:
-    """The two sides need not save the same tensors, but that excuses only a write made after the call."""
-    failure = failures.describe(error, compiled=True)
-    if "modified by an inplace operation" in failure["message"] and not region.written_since():
-        failure.update(
-            kind="raised", message="backward needs a tensor that the compiled call itself overwrote"
-        )
-    return failure
 
 
 def _gradients(leaves: list[Any], grads: Sequence[Any]) -> list[Observation]:
