@@ -81,7 +81,11 @@ class NativeTarget final : public Target {
     std::vector<Run> runs(programs.size());
     for (size_t i = 0; i < runs.size(); ++i) {
       if (options_.should_stop && options_.should_stop()) throw Interrupted();
-      runs[i].verdict = compare(programs[i], {.pipeline = &pipeline_, .features = &runs[i].features});
+      // A true divergence uses up every sample. Once they are common, leave most samples to `confirm`.
+      const int samples = divergences_ < kCommonDivergences ? EngineReference::kSamples : kFewSamples;
+      runs[i].verdict =
+          compare(programs[i], {.pipeline = &pipeline_, .features = &runs[i].features}, samples);
+      divergences_ += runs[i].verdict.diverges() ? 1 : 0;
     }
     return runs;
   }
@@ -163,8 +167,8 @@ class NativeTarget final : public Target {
     return run_steps(program, {evaluator, recorder, recorder}, &compiled);
   }
 
-  Verdict compare(const Program& program, compile::Context context) {
-    EngineReference reference(program);
+  Verdict compare(const Program& program, compile::Context context, int samples = EngineReference::kSamples) {
+    EngineReference reference(program, samples);
     return judge(native::run_eagerly(program), run_compiled(program, std::move(context)), reference);
   }
 
@@ -177,6 +181,10 @@ class NativeTarget final : public Target {
     return judge({StepTrace{}}, {StepTrace{std::move(death)}}, none);
   }
 
+  static constexpr int kCommonDivergences = 100;
+  static constexpr int kFewSamples = 4;
+
+  int64_t divergences_ = 0;
   TargetOptions options_;
   compile::Pipeline pipeline_ = compile::stock_pipeline();
   backends::Speller speller_ = backends::spell;
