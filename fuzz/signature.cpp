@@ -27,7 +27,7 @@ Weight weight_of(const Node& node) {
   // These views reinterpret memory, and have bugs of their own.
   if (is_one_of(op, {"as_strided", "view_dtype", "unfold", "conj"})) return Weight::Telling;
   if (op.family == Family::View || op.name == "getitem") return Weight::View;
-  if (op.family == Family::Creation || is_one_of(op, {"add", "sub", "mul", "neg", "clone"}))
+  if (op.family == Family::Creation || is_one_of(op, {"add", "sub", "mul", "neg", "clone", "cat"}))
     return Weight::Carrier;
   return Weight::Telling;
 }
@@ -35,6 +35,11 @@ Weight weight_of(const Node& node) {
 // The name without the mark of an in-place form. Custom ops' names are arbitrary, so how they are registered
 // stands in.
 std::string plain_name(const Program& program, const Node& node) {
+  if (node.kind == NodeKind::Op && node.op->family == Family::Indexing && node.op->has_in_place) {
+    // Compilers lower these alike, and an op that reads the tensor which it updates is a case apart.
+    const bool reads_itself = std::count(node.args.begin(), node.args.end(), node.args[0]) > 1;
+    if (reads_itself) return "indexed-update-from-itself";
+  }
   if (node.kind == NodeKind::Op) return std::string(node.op->name);
   if (node.kind != NodeKind::Custom) return node_name(node);
   const CustomOp* custom = program.find_custom(node.callee);

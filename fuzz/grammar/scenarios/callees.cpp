@@ -111,7 +111,9 @@ CustomOp draw_custom_op(Builder& g) {
 
   // Not the true derivative, on purpose: a compiler that differentiates the body instead is then caught.
   Function backward = with_parameters(params + schema.returns.size());
-  Arg gradient = append_op(backward, "mul", {Ref{params}, g.rng.chance(0.5) ? Arg(3) : Arg(Ref{0})});
+  const Arg incoming =
+      schema.returns[0].list ? append_op(backward, "getitem", {Ref{params}, Args{0}}) : Arg(Ref{params});
+  Arg gradient = append_op(backward, "mul", {incoming, g.rng.chance(0.5) ? Arg(3) : Arg(Ref{0})});
   for (int slot = 1; slot < params; ++slot) {
     if (schema.params[slot].type.base != SchemaBase::Tensor)
       gradient = mix_in(backward, schema, slot, gradient);

@@ -16,6 +16,7 @@ Ref integer_expression(Builder& g, Ref start, int depth) {
     if (g.rng.chance(0.15)) {
       next = g.op(g.rng.pick({"sym_neg", "sym_neg", "sym_abs"}), {value});
     } else if (g.rng.chance(0.15)) {
+      if (g.rng.chance(0.15)) value = g.op("sym_int", {g.op("sym_float", {value})});
       const Ref real = g.rng.chance(0.7) ? g.op("sym_truediv", {value, other})
                                          : g.op("sym_mul", {value, g.rng.pick({0.5, 1.5, -0.25, 2.5})});
       next = g.op(g.rng.pick({"sym_int", "sym_floor", "sym_ceil", "sym_round"}), {real});

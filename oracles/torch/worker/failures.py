@@ -37,6 +37,7 @@ _DOCUMENTED = re.compile(
             r"does not currently support double backward",
             r"aot_autograd\(\) does not yet handle",
             r"Encountered aliased inputs that are mutated in the graph",
+            r"encountered a mutation on a view chain",
             r"compiled with non-empty donated buffers",
             r"Found a (graph )?input.* (in|during) the backward.* not supported",
             r"Found a custom \(non-ATen\) operator",
