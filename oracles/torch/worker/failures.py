@@ -38,6 +38,7 @@ _DOCUMENTED = re.compile(
             r"aot_autograd\(\) does not yet handle",
             r"Encountered aliased inputs that are mutated in the graph",
             r"encountered a mutation on a view chain",
+            r"functionalization encountered a tensor being mutated that has internal overlap",
             r"compiled with non-empty donated buffers",
             r"Found a (graph )?input.* (in|during) the backward.* not supported",
             r"Found a custom \(non-ATen\) operator",
