@@ -93,8 +93,8 @@ void make_inputs(Program& program, Block& block, const Node& node,
   renumber(program.function, params);
 }
 
-void inline_arm(Function& function, Block& block, Node& branch, int arm) {
-  Node node = std::move(branch);
+void inline_arm(Function& function, Block& block, const Node& branch, int arm) {
+  const Node node = branch;
   const auto position = block.nodes.erase(block.nodes.begin() + (&branch - block.nodes.data()));
   const Block& taken = node.blocks[arm];
   block.nodes.insert(position, taken.nodes.begin(), taken.nodes.end());
