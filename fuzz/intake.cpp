@@ -44,19 +44,26 @@ Allowance allowance(const Build& build, Kind kind) {
 
 // The last op may be no more than the first to touch a bad value, and then each op has a symptom of its own.
 // If a multiplication in its place fails too, that program stands for them all.
-std::optional<Candidate> generalize(Target& target, Program program, const Verdict& verdict) {
-  std::vector<Node>& nodes = program.function.body.nodes;
-  if (nodes.empty() || nodes.back().results.empty() || node_name(nodes.back()) == "mul") return std::nullopt;
+std::optional<Candidate> generalize(Target& target, const Program& program, const Verdict& verdict) {
+  constexpr size_t kMostOperands = 2;
+  const std::vector<Node>& nodes = program.function.body.nodes;
+  if (nodes.empty() || node_name(nodes.back()) == "mul") return std::nullopt;
   std::vector<Ref> operands;
   for_each_ref(nodes.back().args, [&](const Arg& arg) { operands.push_back(arg.ref()); });
-  if (operands.empty()) return std::nullopt;
-  const std::vector<Ref> results = nodes.back().results;
-  nodes.back() = {.op = &op_named("mul"), .args = {operands[0], 2}, .results = {results[0]}};
-  for (Ref result : results) replace_uses(program.function.body, result, results[0]);
-  if (!target.inspect(program)) return std::nullopt;
-  const Verdict seen = target.search({&program, 1}).front().verdict;
-  if (!seen.diverges() || !same_sort(seen, verdict) || seen.aspect != verdict.aspect) return std::nullopt;
-  return Candidate{std::move(program), seen};
+  operands.resize(std::min(operands.size(), kMostOperands));
+  for (Ref operand : operands) {
+    Program general = program;
+    Block& body = general.function.body;
+    const Ref product = general.function.new_value();
+    body.nodes.back() = {.op = &op_named("mul"), .args = {operand, 2}, .results = {product}};
+    for (Ref result : nodes.back().results) replace_uses(body, result, product);
+    if (nodes.back().results.empty()) body.results.emplace_back(product);
+    if (!target.inspect(general)) continue;
+    const Verdict seen = target.search({&general, 1}).front().verdict;
+    if (seen.diverges() && same_sort(seen, verdict) && seen.aspect == verdict.aspect)
+      return Candidate{std::move(general), seen};
+  }
+  return std::nullopt;
 }
 
 }  // namespace

@@ -34,6 +34,7 @@ constexpr Pass kPasses[] = {
     {"scalars", inline_scalars_and_branches, 2},
     {"inputs", turn_into_inputs, 0, true},
     {"bypass", bypass_any, 0},
+    {"earlier", return_earlier, 0},
     {"arguments", simplify_statements, 2},
     {"parameters", drop_parameters, 1},
     {"custom ops", simplify_custom_ops, 1},

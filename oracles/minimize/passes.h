@@ -31,6 +31,7 @@ Edits simplify_custom_ops(const Program& program, const Values& values);
 Edits drop_statements(const Program& program, const Values& values);
 Edits bypass_alike(const Program& program, const Values& values);
 Edits bypass_any(const Program& program, const Values& values);
+Edits return_earlier(const Program& program, const Values& values);
 Edits turn_into_inputs(const Program& program, const Values& values);
 Edits inline_scalars_and_branches(const Program& program, const Values& values);
 Edits simplify_statements(const Program& program, const Values& values);

@@ -161,6 +161,22 @@ Edits bypass_any(const Program& program, const Values& values) {
   return edits;
 }
 
+Edits return_earlier(const Program& program, const Values& /*values*/) {
+  Edits edits;
+  const std::vector<Node>& nodes = program.function.body.nodes;
+  for (size_t i = 0; i + 1 < nodes.size(); ++i) {
+    if (nodes[i].results.empty() || (nodes[i].op != nullptr && nodes[i].op->family == Family::Scalar))
+      continue;
+    edits.push_back(
+        edit_node("return", nodes[i].line, [](Program& candidate, Function&, Block& block, Node& found) {
+          keep_outputs(candidate, [](int /*index*/) { return false; });
+          block.results = {found.results[0]};
+          block.nodes.resize(&found - block.nodes.data() + 1);
+        }));
+  }
+  return edits;
+}
+
 Edits turn_into_inputs(const Program& program, const Values& values) {
   constexpr int64_t kLargestLiteral = 4096;
   Edits edits;
