@@ -45,7 +45,8 @@ std::span<Tensor> tensors_in(Results& results) {
 Kernel preserving_layout(Kernel kernel) {
   return [kernel = std::move(kernel)](const Call& call) {
     Results results = kernel(call);
-    if (call.form() != Form::Functional || call.tensor(0).is_contiguous()) return results;
+    if (call.form() != Form::Functional || call.tensor(0).strides == contiguous_strides(call.tensor(0).sizes))
+      return results;
     for (Tensor& result : tensors_in(results)) {
       Tensor laid_out = allocate(result.dtype, result.sizes, preserved_strides(call.tensor(0)));
       copy_elements(laid_out, result);

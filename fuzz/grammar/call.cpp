@@ -30,6 +30,7 @@ Args Call::Guard::apply(const Op& op, Form form, const Args& args) {
 // An op keeps to its schema only for the operands that it was written for.
 Args Call::Guard::apply_custom(const Program& program, const CustomOp& op, const Args& args) {
   if (!native::self_overlapping_writes(evaluator, op, args).empty()) throw Unsupported("overlapping writes");
+  if (op.kernel) return evaluator.apply_custom(program, op, args);  // the user's own, and so under test
   try {
     return native::SchemaOracle(evaluator).apply_custom(program, op, args);
   } catch (const native::SchemaViolation& violation) {

@@ -3,12 +3,15 @@
 #include <algorithm>
 #include <utility>
 
+#include "engine/ir/edit.h"
 #include "fuzz/grammar/productions.h"
 
 namespace diverge::grammar {
 namespace {
 
-constexpr size_t kLongestParent = 60;  // statements
+// Mutants are mutated in turn, so without limits they would keep growing.
+constexpr size_t kLongestParent = 40;      // statements
+constexpr int64_t kLargestInputs = 6'000;  // elements, in one call
 
 // Changes one named dimension, or one dtype, throughout the set-ups.
 void mutate_inputs(std::vector<Function>& setups, Rng& rng) {
@@ -129,8 +132,9 @@ bool add_changed(Builder& g, Replayer& replayer, const Node& original) {
   return replayer.add(original, std::move(node));
 }
 
-// Gives the builder the program's calls and parameters. False if eager rejects a set-up.
-bool load_inputs(Builder& g, Replayer& replayer, std::vector<Function> setups, int arity) {
+// Gives the builder the program's calls and parameters. False if eager rejects a set-up, or it is too large.
+bool load_inputs(Builder& g, Replayer& replayer, std::vector<Function> setups, const Function& function) {
+  const int arity = function.arity;
   std::vector<Args> arguments(arity);
   try {
     for (size_t index = 0; index < setups.size(); ++index) {
@@ -143,14 +147,18 @@ bool load_inputs(Builder& g, Replayer& replayer, std::vector<Function> setups, i
   } catch (const Unsupported&) {
     return false;
   }
+  const std::vector<int> uses = count_uses(function);
+  int64_t elements = 0;
   for (int i = 0; i < arity; ++i) {
+    if (uses[i] == 0 && g.rng.chance(0.8)) continue;
     const Ref parameter = g.draft.add_parameter(arguments[i]);
     replayer.rename({i}, parameter);
     if (!g.info(parameter).is_tensor) continue;
     g.style.extents.insert(g.style.extents.end(), g.shape(parameter).begin(), g.shape(parameter).end());
     g.style.dtypes.push_back(g.dtype(parameter));
+    elements += largest(product(g.shape(parameter)));
   }
-  return true;
+  return elements <= kLargestInputs;
 }
 
 }  // namespace
@@ -174,7 +182,7 @@ std::optional<Program> mutate(const GrammarOptions& options, const Program& prog
   g.draft.allow_non_finite = true;
   g.draft.program().custom_ops = program.custom_ops;
   Replayer replayer(g, program.function);
-  if (!load_inputs(g, replayer, std::move(setups), program.function.arity)) return std::nullopt;
+  if (!load_inputs(g, replayer, std::move(setups), program.function)) return std::nullopt;
 
   const double rate = 1.2 / static_cast<double>(nodes.size());
   for (const Node& node : nodes) {

@@ -167,7 +167,8 @@ Args Perturber::wide_results(const Op& op, Args args, double noise) {
     const Tensor& operand = evaluator_.tensor(arg.ref());
     if (!is_inexact(operand.dtype)) return;
     std::vector<double> values = read_doubles(operand);
-    for (double& value : values) value *= 1 + noise * signed_unit();
+    // Some stay as they are, because an op may have a case of its own for an exact value.
+    for (double& value : values) value *= rng_.chance(0.25) ? 1 : 1 + noise * signed_unit();
     const Tensor wide = allocate(widened(operand.dtype), operand.sizes);
     write_doubles(wide, values);
     arg = evaluator_.insert(wide);

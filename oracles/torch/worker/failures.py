@@ -62,6 +62,11 @@ _NEEDS_VALUE = re.compile(
     r"|trying to get a value out of symbolic"
 )
 
+_ASKED_IN_AN_OP = re.compile(
+    r"^Caused by:.*\((_dynamo/utils.py:\d+ in run_node|(?!_dynamo/|fx/)[\w/]+\.py:\d+ in \w+)\)$",
+    re.MULTILINE,
+)
+
 _CPP_ERROR = re.compile(r":\d+: error: (.*)")
 
 # Dynamo reports these as graph breaks, but they say that the program raises when it is traced.
@@ -168,6 +173,9 @@ def _classify(chain: list[BaseException]) -> str:
 
 def _asked_by_library(chain: list[BaseException]) -> bool:
     """Whether an op or a later stage wanted the value, rather than the program's own Python code."""
+    # Recent releases drop the traceback, but the message still says where the value was asked for.
+    if not _frames(chain[-1]):
+        return _ASKED_IN_AN_OP.search(_text(chain[-1])) is not None
     frames = [frame for cause in chain for frame in _frames(cause)]
     askers = [frame for frame in frames if not frame.file.startswith(_PLUMBING + _SYMBOLIC)]
     if askers and not askers[-1].file:
