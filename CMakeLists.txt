@@ -3,6 +3,7 @@ project(diverge VERSION 0.1.0 LANGUAGES CXX
         DESCRIPTION "Finds tensor programs that behave differently when run eagerly and when compiled")
 
 option(DIVERGE_SANITIZE "Build with ASan and UBSan" OFF)
+option(DIVERGE_CUDA "Build for GPUs too, if a CUDA toolkit is found" ON)
 option(BUILD_TESTING "Build the tests" ON)
 
 include(cmake/Toolchain.cmake)
@@ -14,6 +15,9 @@ find_package(CLI11 REQUIRED)
 find_package(SQLite3 REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(OpenBLAS REQUIRED IMPORTED_TARGET openblas)
+if(DIVERGE_CUDA)
+  find_package(CUDAToolkit 12 QUIET)
+endif()
 
 add_subdirectory(engine)
 add_subdirectory(oracles)

@@ -2,8 +2,8 @@
 
 #include "cmd/console.h"
 #include "cmd/workbench.h"
-#include "engine/backends/cuda/cuda.h"
 #include "engine/core/text.h"
+#include "engine/eager/device/device.h"
 
 namespace diverge::cmd {
 namespace {
@@ -31,7 +31,7 @@ int run(const Arguments& arguments) {
   std::vector<std::vector<std::string>> rows = {{"FAMILY", "FORMS", "ON CUDA", "OP"}};
   for (const Op& op : catalog()) {
     if (!op.is_tensor_op() && !arguments.has("--all")) continue;
-    const bool calls_host = backends::cuda::calls_host(op);
+    const bool calls_host = eager::placement(op) == eager::Placement::HostCall;
     listed.push_back(Json::object({{"name", op.name},
                                    {"native", true},
                                    {"family", name(op.family)},

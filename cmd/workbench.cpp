@@ -6,6 +6,7 @@
 #include "corpus/corpus.h"
 #include "engine/ir/text_format.h"
 #include "fuzz/stop.h"
+#include "fuzz/targets.h"
 #include "oracles/native/native_target.h"
 
 namespace diverge::cmd {
@@ -73,7 +74,7 @@ Workbench::Workbench(const Arguments& arguments, bool needs_torch)
 
 Target& Workbench::target() {
   if (is_torch()) return scripts().target();
-  if (!native_) native_ = make_native_target(options_);
+  if (!native_) native_ = make_target(options_);
   return *native_;
 }
 

@@ -187,7 +187,7 @@ class Job {
     for (size_t i = 0; i < batch.size(); ++i) {
       const Verdict& verdict = runs[i].verdict;
       board_.count(verdict);
-      statistics_.add(batch[i], verdict);
+      statistics_.add(batch[i], runs[i]);
       // An error hides whatever the program would have computed. Only on PyTorch is a run dear enough to
       // mind.
       if (options_.steering && build_.target != "native") {

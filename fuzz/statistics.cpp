@@ -6,7 +6,8 @@
 
 namespace diverge {
 
-void Statistics::add(const Program& program, const Verdict& verdict) {
+void Statistics::add(const Program& program, const Run& run) {
+  const Verdict& verdict = run.verdict;
   ++program_;
   compared_ = verdict.compared;
   for_each_node(program.function.body, [&](const Node& node) { add_node(node); });
@@ -19,6 +20,7 @@ void Statistics::add(const Program& program, const Verdict& verdict) {
   if (!options.backend.empty()) count(Topic::Feature, "backend=" + options.backend);
   for (const auto& [setting, value] : options.settings) count(Topic::Feature, setting);
   if (program.calls().size() > 1) count(Topic::Feature, "several calls");
+  for (const std::string& op : run.host_calls) count(Topic::Feature, "host call: " + op);
 
   if (verdict.outcome == Outcome::Inconclusive) count(Topic::Reason, normalize_message(verdict.reason));
 }

@@ -11,7 +11,7 @@ namespace diverge {
 
 class Statistics {
  public:
-  void add(const Program& program, const Verdict& verdict);
+  void add(const Program& program, const Run& run);
   // What has been added since the last call.
   std::vector<Tally> take();
 

@@ -1,13 +1,16 @@
 #include "fuzz/targets.h"
 
+#include "engine/compile/backend.h"
 #include "engine/core/rng.h"
+#include "engine/thrust/gpu.h"
 #include "oracles/native/native_target.h"
 #include "oracles/torch/torch_target.h"
 
 namespace diverge {
 
 std::unique_ptr<Target> make_target(const TargetOptions& options) {
-  return options.python.empty() ? make_native_target(options) : make_torch_target(options);
+  if (!options.python.empty()) return make_torch_target(options);
+  return make_native_target(options, nullptr, options.device == "cuda" ? eager::gpu_processor() : nullptr);
 }
 
 std::string add_foreign_calls(GrammarOptions& grammar, Target& target) {

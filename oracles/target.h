@@ -40,6 +40,8 @@ struct Build {
 struct Run {
   Verdict verdict;
   std::vector<uint64_t> features;  // hashes of what the compiler did with it, for feedback
+  std::vector<std::string>
+      host_calls;  // the ops that the engine ran on the host, for want of a device kernel
 };
 
 struct Blame {

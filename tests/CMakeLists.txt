@@ -6,7 +6,12 @@ diverge_test(ir diverge_ir)
 diverge_test(eager diverge_eager)
 diverge_test(autograd diverge_autograd diverge_eager)
 diverge_test(symbolic diverge_symbolic)
-diverge_test(backends diverge_native diverge_grammar PkgConfig::OpenBLAS)
+diverge_test(backends diverge_native diverge_grammar diverge_thrust PkgConfig::OpenBLAS)
+if(CUDAToolkit_FOUND)
+  # CUDA 13 has Thrust in a folder of its own.
+  set_source_files_properties(backends/thrust_on_host.cpp PROPERTIES COMPILE_DEFINITIONS DIVERGE_HAS_THRUST
+                              COMPILE_OPTIONS "-isystem${CUDAToolkit_TARGET_DIR}/include;-isystem${CUDAToolkit_TARGET_DIR}/include/cccl")
+endif()
 diverge_test(compile diverge_backends diverge_eager)
 diverge_test(judge diverge_judge)
 diverge_test(native diverge_native)

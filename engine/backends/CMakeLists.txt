@@ -1,12 +1,7 @@
-option(DIVERGE_CUDA "Build the cuda backend's driver if a CUDA toolkit is found" ON)
-
 diverge_library(backends . RECURSE USES diverge_compile PRIVATE ${CMAKE_DL_LIBS})
 
 # Only the toolkit's headers are used: its libraries are loaded at run time, if they are asked for.
-if(DIVERGE_CUDA)
-  find_package(CUDAToolkit 12 QUIET)
-endif()
-if(DIVERGE_CUDA AND CUDAToolkit_FOUND)
+if(CUDAToolkit_FOUND)
   target_include_directories(diverge_backends SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
   set_source_files_properties(cuda/toolkit/libraries.cpp PROPERTIES
                               COMPILE_DEFINITIONS "DIVERGE_CUDA_LIBRARIES=\"${CUDAToolkit_LIBRARY_DIR}\"")

@@ -1,7 +1,7 @@
 #include "engine/eager/evaluator.h"
 
 #include "engine/eager/destination.h"
-#include "engine/eager/kernel.h"
+#include "engine/eager/device/device.h"
 #include "engine/ir/interpreter.h"
 
 namespace diverge::eager {
@@ -73,10 +73,14 @@ Args Evaluator::apply(const Op& op, Form form, const Args& args) {
   if (args.size() != op.params.size() + (form == Form::Out ? 1 : 0)) {
     throw InternalError("{} got {} arguments", op.name, args.size());
   }
+  const auto run = [&](const Call& one) {
+    std::optional<Results> offloaded = device_ != nullptr ? device_->run(one) : std::nullopt;
+    return offloaded ? std::move(*offloaded) : (*kernel)(one);
+  };
   const Call call(*this, op, args, Component::First, form);
-  Results results = (*kernel)(call);
+  Results results = run(call);
   if (!takes_whole_pairs(op) && has_pair(*this, args)) {
-    join_components(call, results, (*kernel)(Call(*this, op, args, Component::Second, form)));
+    join_components(call, results, run(Call(*this, op, args, Component::Second, form)));
   }
 
   if (form != Form::Functional) {

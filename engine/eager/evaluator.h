@@ -8,8 +8,13 @@
 
 namespace diverge::eager {
 
+class Device;
+
 class Evaluator final : public Machine {
  public:
+  // `device`, if there is one, gets the calls that it has kernels for, and must outlive this.
+  explicit Evaluator(Device* device = nullptr) : device_(device) {}
+
   // A tensor becomes a new Ref that aliases it; None and scalars become literals.
   Arg insert(const Value& value);
   // The inverse. Throws InvalidProgram for an argument that is not a Value, such as a list.
@@ -29,6 +34,7 @@ class Evaluator final : public Machine {
  private:
   Ref keep(Tensor tensor);
 
+  Device* device_;
   std::deque<Tensor> tensors_;
 };
 

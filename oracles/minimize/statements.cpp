@@ -93,9 +93,10 @@ void make_inputs(Program& program, Block& block, const Node& node,
   renumber(program.function, params);
 }
 
-void inline_arm(Function& function, Block& block, const Node& branch, int arm) {
-  const Node node = branch;
-  const auto position = block.nodes.erase(block.nodes.begin() + (&branch - block.nodes.data()));
+void inline_arm(Function& function, Block& block, Node& branch, int arm) {
+  const auto place = block.nodes.begin() + (&branch - block.nodes.data());
+  const Node node = std::move(branch);
+  const auto position = block.nodes.erase(place);
   const Block& taken = node.blocks[arm];
   block.nodes.insert(position, taken.nodes.begin(), taken.nodes.end());
   for (size_t i = 0; i < node.results.size(); ++i)

@@ -7,6 +7,7 @@
 #include "engine/compile/blame.h"
 #include "engine/compile/faults/faults.h"
 #include "engine/compile/pipeline.h"
+#include "engine/eager/device/device.h"
 #include "engine/ir/edit.h"
 #include "engine/ir/interpreter.h"
 #include "oracles/native/isolation.h"
@@ -49,8 +50,10 @@ CallValues values_in_call(const Program& program, const CallStep& call) {
 
 class NativeTarget final : public Target {
  public:
-  NativeTarget(TargetOptions options, std::unique_ptr<compile::Backend> backend)
-      : options_(std::move(options)) {
+  NativeTarget(TargetOptions options, std::unique_ptr<compile::Backend> backend,
+               std::unique_ptr<eager::Processor> processor)
+      : options_(std::move(options)),
+        device_(processor ? std::make_unique<eager::Device>(std::move(processor)) : nullptr) {
     if (const backends::PrinterFault* fault = backends::find_printer_fault(options_.fault)) {
       if (options_.backend == "vm")
         throw BadInput("the fault '{}' needs --backend cpp: the vm prints nothing", fault->name);
@@ -83,8 +86,10 @@ class NativeTarget final : public Target {
       if (options_.should_stop && options_.should_stop()) throw Interrupted();
       // A true divergence uses up every sample. Once they are common, leave most samples to `confirm`.
       const int samples = divergences_ < kCommonDivergences ? EngineReference::kSamples : kFewSamples;
+      if (device_) device_->take_host_calls();
       runs[i].verdict =
           compare(programs[i], {.pipeline = &pipeline_, .features = &runs[i].features}, samples);
+      if (device_) runs[i].host_calls = device_->take_host_calls();
       divergences_ += runs[i].verdict.diverges() ? 1 : 0;
     }
     return runs;
@@ -102,7 +107,7 @@ class NativeTarget final : public Target {
     return values;
   }
 
-  Trace run_eagerly(const Program& program) override { return native::run_eagerly(program); }
+  Trace run_eagerly(const Program& program) override { return native::run_eagerly(program, device_.get()); }
 
   Blame blame(const Program& program, const Verdict& verdict) override {
     if (verdict.kind == Kind::SchemaViolation) return {.stage = "custom op"};
@@ -117,7 +122,7 @@ class NativeTarget final : public Target {
           .diverges();
     };
     EngineReference reference(program);
-    const Trace eager = fatal ? Trace{} : native::run_eagerly(program);
+    const Trace eager = fatal ? Trace{} : run_eagerly(program);
     Blame blame{.stage = compile::blame(pipeline_, [&](const compile::Pipeline& pipeline) {
                   if (fatal) return diverges(program, pipeline);
                   return judge(eager, run_compiled(program, {.pipeline = &pipeline}), reference).diverges();
@@ -159,7 +164,7 @@ class NativeTarget final : public Target {
   Trace run_compiled(const Program& program, compile::Context context) {
     if (context.backend == nullptr) context.backend = &backend_for(program);
     context.library = [&](const Node& call, const std::vector<Value>& operands) {
-      return run_library_call(program, call, operands);
+      return run_library_call(program, call, operands, device_.get());
     };
     compile::CompiledFunction compiled(program, std::move(context));
     eager::Evaluator evaluator;
@@ -169,7 +174,7 @@ class NativeTarget final : public Target {
 
   Verdict compare(const Program& program, compile::Context context, int samples = EngineReference::kSamples) {
     EngineReference reference(program, samples);
-    return judge(native::run_eagerly(program), run_compiled(program, std::move(context)), reference);
+    return judge(run_eagerly(program), run_compiled(program, std::move(context)), reference);
   }
 
   // The engine is deterministic, so what a child survives can be repeated here for its result.
@@ -186,6 +191,7 @@ class NativeTarget final : public Target {
 
   int64_t divergences_ = 0;
   TargetOptions options_;
+  std::unique_ptr<eager::Device> device_;  // null on the CPU
   compile::Pipeline pipeline_ = compile::stock_pipeline();
   backends::Speller speller_ = backends::spell;
   std::map<std::string, std::unique_ptr<compile::Backend>> backends_;
@@ -195,12 +201,13 @@ class NativeTarget final : public Target {
 }  // namespace native
 
 std::unique_ptr<Target> make_native_target(const TargetOptions& options) {
-  return make_native_target(options, nullptr);
+  return make_native_target(options, nullptr, nullptr);
 }
 
 std::unique_ptr<Target> make_native_target(const TargetOptions& options,
-                                           std::unique_ptr<compile::Backend> backend) {
-  return std::make_unique<native::NativeTarget>(options, std::move(backend));
+                                           std::unique_ptr<compile::Backend> backend,
+                                           std::unique_ptr<eager::Processor> processor) {
+  return std::make_unique<native::NativeTarget>(options, std::move(backend), std::move(processor));
 }
 
 }  // namespace diverge

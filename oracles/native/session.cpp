@@ -232,16 +232,16 @@ Trace run_steps(const Program& program, const Stack& stack, compile::CompiledFun
   return trace;
 }
 
-Trace run_eagerly(const Program& program) {
-  eager::Evaluator evaluator;
+Trace run_eagerly(const Program& program, eager::Device* device) {
+  eager::Evaluator evaluator(device);
   SchemaOracle oracle(evaluator);
   autograd::Recorder recorder(oracle);
   return run_steps(program, {evaluator, recorder, recorder});
 }
 
 std::vector<Value> run_library_call(const Program& program, const Node& call,
-                                    const std::vector<Value>& operands) {
-  eager::Evaluator evaluator;
+                                    const std::vector<Value>& operands, eager::Device* device) {
+  eager::Evaluator evaluator(device);
   Environment environment;
   for (const Value& operand : operands) environment.push_back(evaluator.insert(operand));
   std::vector<Value> results;

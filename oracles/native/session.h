@@ -19,10 +19,10 @@ struct Stack {
 Trace run_steps(const Program& program, const Stack& stack, compile::CompiledFunction* compiled = nullptr);
 
 // A plain eager run. Custom ops are checked against their schemas.
-Trace run_eagerly(const Program& program);
+Trace run_eagerly(const Program& program, eager::Device* device = nullptr);
 
 // Runs one library call of a compiled graph.
 std::vector<Value> run_library_call(const Program& program, const Node& call,
-                                    const std::vector<Value>& operands);
+                                    const std::vector<Value>& operands, eager::Device* device);
 
 }  // namespace diverge::native

@@ -25,10 +25,11 @@ std::vector<Program> generate(const GrammarOptions& options, uint64_t first_seed
 class GeneratedTest : public testing::TestWithParam<std::string> {
  protected:
   std::unique_ptr<Target> target(Speller speller = spell) {
+    const TargetOptions options{.backend = GetParam()};
+    if (GetParam() == "shim")
+      return make_native_target(options, cuda::make_backend(make_shim(log), speller), make_shim_processor());
     return make_native_target(
-        {.backend = GetParam()},
-        GetParam() == "cpp" ? cpp::make_backend({.cache_directory = scratch_directory(), .speller = speller})
-                            : cuda::make_backend(make_shim(log), speller));
+        options, cpp::make_backend({.cache_directory = scratch_directory(), .speller = speller}), nullptr);
   }
 
   ShimLog log;

@@ -173,11 +173,6 @@ class CudaBackend final : private DeviceOwner, public SourceBackend {
 
 }  // namespace
 
-bool calls_host(const Op& op) {
-  return op.family == Family::Sort || op.family == Family::DataDependent || op.accuracy == Accuracy::Random ||
-         op.name == "index" || op.name == "tensor";
-}
-
 std::unique_ptr<compile::Backend> make_backend(std::unique_ptr<Device> device, Speller speller) {
   return std::make_unique<CudaBackend>(std::move(device), speller);
 }

@@ -1,5 +1,5 @@
 // The backend that prints kernels as CUDA, and keeps buffers on the device from a plan's inputs to its
-// outputs. Matrix products go to the device's BLAS; any other library call is made on the host.
+// outputs. Matrix products go to the device's BLAS; any other library call is eager mode's.
 //
 // None of this has run on a GPU: docs/backends.md says how it is tested.
 #pragma once
@@ -8,9 +8,6 @@
 #include "engine/backends/source/printer.h"
 
 namespace diverge::backends::cuda {
-
-// Whether the op may need a library call that has no device kernel.
-bool calls_host(const Op& op);
 
 std::unique_ptr<compile::Backend> make_backend(std::unique_ptr<Device> device, Speller speller = spell);
 

@@ -1,6 +1,7 @@
 #include "engine/eager/kernels/lanes.h"
 
 #include <algorithm>
+#include <numeric>
 
 namespace diverge::eager {
 
@@ -27,6 +28,21 @@ Sizes Lanes::resized(int64_t new_length) const {
   Sizes sizes = sizes_;
   for (size_t i = kept_; i < order_.size(); ++i) sizes[order_[i]] = new_length;
   return sizes;
+}
+
+Lanes reduced_lanes(const Call& call) {
+  const int position = call.op().find_param("dim");
+  Sizes dims = call.has(position) ? call.dims(position) : Sizes{};
+  if (dims.empty()) {
+    dims.resize(call.tensor(0).rank());
+    std::iota(dims.begin(), dims.end(), 0);
+  }
+  return {call.tensor(0), dims};
+}
+
+bool keeps_dims(const Call& call) {
+  const int position = call.op().find_param("keepdim");
+  return position >= 0 && call[position].boolean();
 }
 
 double mean_of(std::span<double> lane) { return sum_of(lane) / static_cast<double>(lane.size()); }

@@ -55,6 +55,10 @@ class Lanes {
   int64_t length_ = 1;
 };
 
+// The lanes of a reduction's first operand. For its `dim`, None and an empty list both mean every dimension.
+Lanes reduced_lanes(const Call& call);
+bool keeps_dims(const Call& call);
+
 template <class T>
 T sum_of(std::span<T> lane) {
   T total{};

@@ -1,6 +1,5 @@
 // Ops that combine the elements along some dimensions into one.
 #include <algorithm>
-#include <numeric>
 
 #include "engine/eager/kernels/lanes.h"
 
@@ -10,10 +9,8 @@ namespace {
 // The lanes of a call's first operand, as its `dim` and `keepdim` arguments choose them.
 class Reduction {
  public:
-  explicit Reduction(const Call& call) : call_(call), lanes_(call.tensor(0), reduced_dims(call)) {
-    const int keepdim = call.op().find_param("keepdim");
-    sizes_ = lanes_.reduced_sizes(keepdim >= 0 && call[keepdim].boolean());
-  }
+  explicit Reduction(const Call& call)
+      : call_(call), lanes_(reduced_lanes(call)), sizes_(lanes_.reduced_sizes(keeps_dims(call))) {}
 
   // For ops that have no value for an empty lane.
   const Reduction& nonempty() const {
@@ -41,17 +38,6 @@ class Reduction {
   }
 
  private:
-  // None and an empty list both mean every dimension.
-  static Sizes reduced_dims(const Call& call) {
-    const int position = call.op().find_param("dim");
-    Sizes dims = call.has(position) ? call.dims(position) : Sizes{};
-    if (dims.empty()) {
-      dims.resize(call.tensor(0).rank());
-      std::iota(dims.begin(), dims.end(), 0);
-    }
-    return dims;
-  }
-
   const Call& call_;
   Lanes lanes_;
   Sizes sizes_;
