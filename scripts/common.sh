@@ -48,6 +48,10 @@ require() {
     fail "could not install packages; $advice"
 }
 
+# The requirement for libFuzzer's library and headers.
+# shellcheck disable=SC2034
+libfuzzer='/usr/lib*/llvm-19/lib/clang/19/lib/*/libclang_rt.fuzzer*=libclang-rt-19-dev'
+
 require_build_tools() {
   local speedups=()
   # The build does without these, so they are asked for only where they are sure to be had.

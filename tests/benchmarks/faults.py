@@ -7,23 +7,11 @@ The count grows fivefold until the fault is found, up to 100,000. A run starts w
 shorter run on its seed, so what a short run finds, the longest finds too.
 """
 
-import argparse
-import json
-import subprocess
 import tempfile
-from pathlib import Path
 
-ROOT = Path(__file__).resolve().parents[2]
+from measure import diverge, parser
+
 COUNTS = (160, 800, 4_000, 20_000, 100_000)
-
-
-def diverge(args, *words):
-    result = subprocess.run(
-        [str(word) for word in (args.binary, *words, "--json")], capture_output=True, text=True
-    )
-    if result.returncode > 1:
-        raise SystemExit(result.stderr)
-    return json.loads(result.stdout)
 
 
 def hunt(args, fault):
@@ -38,10 +26,9 @@ def hunt(args, fault):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--binary", default=ROOT / "build" / "diverge")
-    parser.add_argument("--seed", type=int, default=1)
-    args = parser.parse_args()
+    options = parser(__doc__)
+    options.add_argument("--seed", type=int, default=1)
+    args = options.parse_args()
     faults = diverge(args, "faults")
     good = 0
     for fault in faults:

@@ -7,14 +7,13 @@ A corpus that exists under --out is summarized rather than made again. With --ve
 script must fail under that Python alone, and pass when torch.compile is the identity.
 """
 
-import argparse
-import json
 import statistics
 import subprocess
 import tempfile
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parents[2]
+from measure import diverge, output, parser
+
 SILENT = {"wrong-value", "wrong-grad", "wrong-mutation", "wrong-metadata"}
 MINOR = {"data-dependent", "missing-error"}
 IDENTITY = (
@@ -23,17 +22,10 @@ IDENTITY = (
 )
 
 
-def diverge(args, *words):
-    result = subprocess.run([str(word) for word in (args.binary, *words)], stdout=subprocess.PIPE, text=True)
-    if result.returncode > 1:
-        raise SystemExit(f"diverge {words[0]} exited with {result.returncode}")
-    return result.stdout
-
-
 def hunt(args, seed, corpus):
     limits = ["--time", f"{args.minutes * 60 / args.jobs:.0f}s", "--jobs", args.jobs]
-    common = ["--python", args.python, "--seed", seed, "--corpus", corpus, "--json"]
-    run = json.loads(diverge(args, "fuzz", *limits, *common))
+    common = ["--python", args.python, "--seed", seed, "--corpus", corpus]
+    run = diverge(args, "fuzz", *limits, *common, *args.fuzz_options)
     share = run["inconclusive"] / max(run["programs"], 1)
     print(
         f"  {run['programs']} programs in {run['cpu_seconds'] / 60:.1f} CPU-minutes, {share:.1%} inconclusive"
@@ -56,12 +48,12 @@ def verify(args, scripts):
 
 def summarize(args, corpus):
     """The number of findings that count, and of silent ones."""
-    confirmed = [f for f in json.loads(diverge(args, "list", "--corpus", corpus, "--json")) if f["confirmed"]]
+    confirmed = [f for f in diverge(args, "list", "--corpus", corpus) if f["confirmed"]]
     counted = [finding for finding in confirmed if finding["kind"] not in MINOR]
     silent = [finding for finding in counted if finding["kind"] in SILENT]
     print(f"  {len(confirmed)} confirmed findings; {len(counted)} count, of which {len(silent)} are silent")
     scripts = {
-        f["id"]: diverge(args, "export", f["id"], "--format", "py", "--corpus", corpus) for f in confirmed
+        f["id"]: output(args, "export", f["id"], "--format", "py", "--corpus", corpus) for f in confirmed
     }
     if confirmed:
         ops = [finding["ops"] for finding in confirmed]
@@ -73,15 +65,15 @@ def summarize(args, corpus):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--python", required=True)
-    parser.add_argument("--binary", default=ROOT / "build" / "diverge")
-    parser.add_argument("--out", type=Path, required=True, help="keeps a corpus for each seed")
-    parser.add_argument("--seeds", type=int, nargs="+", default=[1, 2, 3])
-    parser.add_argument("--minutes", type=float, default=30, help="for all jobs together")
-    parser.add_argument("--jobs", type=int, default=2)
-    parser.add_argument("--verify", action="store_true")
-    args = parser.parse_args()
+    options = parser(__doc__)
+    options.add_argument("--python", required=True)
+    options.add_argument("--out", type=Path, required=True, help="keeps a corpus for each seed")
+    options.add_argument("--seeds", type=int, nargs="+", default=[1, 2, 3])
+    options.add_argument("--minutes", type=float, default=30, help="for all jobs together")
+    options.add_argument("--jobs", type=int, default=2)
+    options.add_argument("--verify", action="store_true")
+    options.add_argument("fuzz_options", nargs="*", help="after --, such as --no-feedback")
+    args = options.parse_args()
     results = []
     for seed in args.seeds:
         print(f"seed {seed}:", flush=True)

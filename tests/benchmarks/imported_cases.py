@@ -4,17 +4,15 @@ Usage: python3 tests/benchmarks/imported_cases.py [--import-only] [PART_OF_A_NAM
 Each script runs on the newest release that it fails on.
 """
 
-import argparse
 import csv
 import json
 import re
-import resource
 import statistics
-import subprocess
 import tempfile
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parents[2]
+from measure import ROOT, get_torch, parser, timed
+
 CASES = ROOT / "tests" / "cases"
 RELEASES = {
     "2.1": "2.1.0",
@@ -51,20 +49,17 @@ def padded(program: str) -> str:
     return f"{head}fn({parameters}, pad) {{\n{''.join(lines)}  return {results}{last}\n}}\n{steps}"
 
 
-def diverge(*args):
+def diverge(arguments, *words):
     """The JSON result, and the CPU seconds of the command and all its children."""
-    before = resource.getrusage(resource.RUSAGE_CHILDREN)
-    run = subprocess.run([ROOT / "build" / "diverge", *args, "--json"], capture_output=True, text=True)
-    after = resource.getrusage(resource.RUSAGE_CHILDREN)
-    result = json.loads(run.stdout) if run.returncode == 0 else {"error": run.stderr.strip()}
-    return result, after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+    run, seconds = timed([arguments.binary, *words, "--json"])
+    return json.loads(run.stdout) if run.returncode == 0 else {"error": run.stderr.strip()}, seconds
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--import-only", action="store_true")
-    parser.add_argument("parts", nargs="*")
-    arguments = parser.parse_args()
+    options = parser(__doc__)
+    options.add_argument("--import-only", action="store_true")
+    options.add_argument("parts", nargs="*")
+    arguments = options.parse_args()
     with open(CASES / "expected.tsv", encoding="utf-8") as table:
         rows = [
             row for row in csv.DictReader(table, delimiter="\t") if row["file"].startswith(("bugs/", "core/"))
@@ -76,16 +71,16 @@ def main():
     imported, restored, costs = 0, 0, []
     for row in rows:
         release = RELEASES[row["fails_on" if row["fails_on"] != "-" else "passes_on"].split(",")[-1]]
-        python = subprocess.check_output([ROOT / "scripts" / "get-torch", release], text=True).strip()
+        python = get_torch(release)
         with tempfile.TemporaryDirectory() as folder:
             program = Path(folder) / "program.dvg"
-            result, _ = diverge("import", CASES / row["file"], "-o", program, "--python", python)
+            result, _ = diverge(arguments, "import", CASES / row["file"], "-o", program, "--python", python)
             line = result.get("error") or f"{result['ops']} ops, {result['kind'] or result['verdict']}"
             imported += "error" not in result
             if result.get("kind") and not arguments.import_only:
                 program.write_text(padded(program.read_text()))
                 small, seconds = diverge(
-                    "minimize", program, "-o", Path(folder) / "small.dvg", "--python", python
+                    arguments, "minimize", program, "-o", Path(folder) / "small.dvg", "--python", python
                 )
                 outcome = small.get("error") or small["ops_after"]
                 line += f"; {outcome} after minimizing, {seconds:.0f} CPU-seconds"

@@ -1,4 +1,6 @@
 // Corners of the kernels that need no PyTorch to test. tests/e2e/test_conformance.py covers the breadth.
+#include <random>
+
 #include "tests/eager/fixture.h"
 
 namespace diverge {
@@ -62,6 +64,12 @@ TEST(Products, BroadcastBatchesAndIgnoreAnAddendScaledByZero) {
               ElementsAre(12, 34));
   EXPECT_THAT(elements("a = full([1, 1], nan); b = full([1, 1], 3.0); c = addmm(a, b, b, beta=0); return c"),
               ElementsAre(9));
+}
+
+TEST(Inputs, FollowTheMersenneTwisterThroughSeveralBlocks) {
+  std::mt19937 generator(77);
+  for (const int64_t value : read_integers(evaluate("a = integers([2000], int64, 0, 99991, 77); return a")))
+    ASSERT_EQ(value, generator() % 99991);
 }
 
 TEST(Scalars, FollowPython) {

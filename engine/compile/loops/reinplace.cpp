@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "engine/compile/loops/passes.h"
+#include "engine/compile/loops/storages.h"
 
 namespace diverge::compile::loops {
 namespace {
@@ -20,24 +21,29 @@ bool reads_only_what_it_writes(const Plan& plan, const Step& step, BufferId sour
 }  // namespace
 
 void reinplace(Plan& plan) {
-  for (int i = 0; i < plan.steps.size(); ++i) {
-    const BufferId source = copied_buffer(plan, plan.steps[i]);
-    if (source == kNone) continue;
-    const BufferId target = std::get<Kernel>(plan.steps[i]).target.buffer;
-    const StorageId storage = plan.storage(source);
-    if (plan.holds(storage, plan.inputs) || plan.holds(storage, plan.outputs)) continue;
+  Storages storages(plan);
+  std::vector<bool> is_written(plan.buffers.size());  // by storage
+  const auto is_needless_copy = [&](int step, BufferId source, BufferId target) {
     // An update that happens to cover its whole target looks like a copy, but is not the target's first
     // write.
-    const auto writes_target = [&](const Step& earlier) {
-      return plan.holds(plan.storage(target), writes(earlier));
-    };
-    if (std::any_of(plan.steps.begin(), plan.steps.begin() + i, writes_target)) continue;
-    const int last = last_uses(plan)[storage];
-    if (last == i || (last == i + 1 && reads_only_what_it_writes(plan, plan.steps[last], source, target))) {
-      plan.merge_storage(plan.storage(target), storage);
-      plan.steps.erase(plan.steps.begin() + i--);
+    if (is_written[plan.storage(target)] || plan.holds(plan.storage(source), plan.inputs)) return false;
+    const int last = storages.last_use(plan.storage(source));
+    return last == step ||
+           (last == step + 1 && reads_only_what_it_writes(plan, plan.steps[last], source, target));
+  };
+
+  std::vector<Step> kept;
+  for (int step = 0; step < plan.steps.size(); ++step) {
+    const BufferId source = copied_buffer(plan, plan.steps[step]);
+    const std::vector<BufferId> targets = writes(plan.steps[step]);
+    if (source != kNone && is_needless_copy(step, source, targets.front())) {
+      storages.merge(plan.storage(targets.front()), plan.storage(source));
+    } else {
+      kept.push_back(std::move(plan.steps[step]));
     }
+    for (const BufferId target : targets) is_written[plan.storage(target)] = true;
   }
+  plan.steps = std::move(kept);
 }
 
 }  // namespace diverge::compile::loops

@@ -1,20 +1,46 @@
 // Ops that make and annotate a call's inputs. Random data is bit for bit that of PyTorch's CPU generator,
 // which is a 32-bit Mersenne twister.
-#include <random>
+#include <array>
+#include <numeric>
 
 #include "engine/eager/kernel.h"
 
 namespace diverge::eager {
 namespace {
 
-std::mt19937 seeded(const Arg& seed) { return std::mt19937(static_cast<uint32_t>(seed.integer())); }
+// The numbers of std::mt19937, which prepares 624 at a time, where most inputs need a dozen.
+class Twister {
+ public:
+  explicit Twister(const Arg& seed) { state_[0] = static_cast<uint32_t>(seed.integer()); }
+
+  uint32_t operator()() {
+    for (; seeded_ < kWords && seeded_ <= next_ + kReach; ++seeded_)
+      state_[seeded_] = 1812433253U * (state_[seeded_ - 1] ^ (state_[seeded_ - 1] >> 30)) + seeded_;
+    const uint32_t joined = (state_[next_] & 0x80000000U) | (state_[(next_ + 1) % kWords] & 0x7fffffffU);
+    uint32_t word = state_[(next_ + kReach) % kWords] ^ (joined >> 1) ^ ((joined & 1) != 0 ? 0x9908b0dfU : 0);
+    state_[next_] = word;
+    next_ = (next_ + 1) % kWords;
+    word ^= word >> 11;
+    word ^= (word << 7) & 0x9d2c5680U;
+    word ^= (word << 15) & 0xefc60000U;
+    return word ^ (word >> 18);
+  }
+
+ private:
+  static constexpr uint32_t kWords = 624;
+  static constexpr uint32_t kReach = 397;
+
+  std::array<uint32_t, kWords> state_;
+  uint32_t seeded_ = 1;
+  uint32_t next_ = 0;
+};
 
 // As torch.randint, which draws one word for each element while the range is small.
 Sizes random_integers(const Call& call, int64_t count, int64_t low, int64_t high, const Arg& seed) {
   call.require(low < high, "the range is empty");
   const uint64_t range = static_cast<uint64_t>(high) - static_cast<uint64_t>(low);
   if (range >= 1U << 28) throw Unsupported("{}: the range must be below 2^28", call.op().name);
-  std::mt19937 generator = seeded(seed);
+  Twister generator(seed);
   Sizes values(count);
   for (int64_t& value : values) value = low + static_cast<int64_t>(generator() % range);
   return values;
@@ -52,7 +78,7 @@ Tensor uniform(const Call& call) {
   const Sizes sizes = call[0].integers();
   const auto low = static_cast<float>(call[2].number());
   const auto width = static_cast<float>(call[3].number() - call[2].number());
-  std::mt19937 generator = seeded(call[4]);
+  Twister generator(call[4]);
   std::vector<double> values(count_elements(sizes));
   for (double& value : values) value = static_cast<float>(generator() & 0xffffffU) * 0x1p-24F * width + low;
   return make_tensor(call.result_type(), sizes, values);
