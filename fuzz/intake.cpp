@@ -44,7 +44,8 @@ Allowance allowance(const Build& build, Kind kind) {
 
 // The last op may be no more than the first to touch a bad value, and then each op has a symptom of its own.
 // If a multiplication in its place fails too, that program stands for them all.
-std::optional<Candidate> generalize(Target& target, const Program& program, const Verdict& verdict) {
+std::optional<Candidate> generalize(Target& target, const Program& program, const Verdict& verdict,
+                                    const Blame& blame) {
   constexpr size_t kMostOperands = 2;
   const std::vector<Node>& nodes = program.function.body.nodes;
   if (nodes.empty() || node_name(nodes.back()) == "mul") return std::nullopt;
@@ -60,7 +61,9 @@ std::optional<Candidate> generalize(Target& target, const Program& program, cons
     if (nodes.back().results.empty()) body.results.emplace_back(product);
     if (!target.inspect(general)) continue;
     const Verdict seen = target.search({&general, 1}).front().verdict;
-    if (seen.diverges() && same_sort(seen, verdict) && seen.aspect == verdict.aspect)
+    if (!seen.diverges() || !same_sort(seen, verdict) || seen.aspect != verdict.aspect) continue;
+    // Another error, from another stage, is another bug.
+    if (seen.symptom == verdict.symptom || target.blame(general, seen).stage == blame.stage)
       return Candidate{std::move(general), seen};
   }
   return std::nullopt;
@@ -273,7 +276,7 @@ bool Intake::conclude(const Candidate& candidate, const Confirmation& confirmati
   };
   const std::string signature = signature_of(program, verdict);
   const std::optional<Candidate> general =
-      build_.target == "native" ? std::nullopt : generalize(target_, program, verdict);
+      build_.target == "native" ? std::nullopt : generalize(target_, program, verdict, occurrence.blame);
   const std::string general_signature =
       general ? signature_of(general->program, general->verdict) : signature;
   known_.reload();

@@ -4,7 +4,6 @@
 #include <set>
 
 #include "engine/core/text.h"
-#include "oracles/judge/judge.h"
 
 namespace diverge {
 namespace {
@@ -18,12 +17,23 @@ bool is_one_of(const Op& op, std::initializer_list<std::string_view> names) {
 
 bool is_pointwise(const Op& op) { return op.family <= Family::Copy || op.family == Family::Activation; }
 
+bool has_tensor_subscript(const Node& node) {
+  const Args* items = node.args[1].children();
+  return items != nullptr &&
+         std::any_of(items->begin(), items->end(), [](const Arg& item) { return item.is<Ref>(); });
+}
+
+bool writes(const Node* node) {
+  return node->op && (node->form != Form::Functional || node->op->name == "setitem");
+}
+
 Weight weight_of(const Node& node) {
   if (node.kind == NodeKind::Branch) return Weight::Carrier;
   if (node.kind != NodeKind::Op) return Weight::Telling;
   const Op& op = *node.op;
   if (is_one_of(op, {"constant", "size", "graph_break", "check"})) return Weight::Nothing;
-  if (op.name == "setitem" || (node.form != Form::Functional && is_pointwise(op))) return Weight::Write;
+  if (op.name == "setitem") return has_tensor_subscript(node) ? Weight::Telling : Weight::Write;
+  if (node.form != Form::Functional && is_pointwise(op)) return Weight::Write;
   // These views reinterpret memory, and have bugs of their own.
   if (is_one_of(op, {"as_strided", "view_dtype", "unfold", "conj"})) return Weight::Telling;
   if (op.family == Family::View || op.name == "getitem") return Weight::View;
@@ -39,7 +49,9 @@ std::string plain_name(const Program& program, const Node& node) {
     // Compilers lower these alike, and an op that reads the tensor which it updates is a case apart.
     const bool reads_itself = std::count(node.args.begin(), node.args.end(), node.args[0]) > 1;
     if (reads_itself) return "indexed-update-from-itself";
+    if (node.form != Form::Functional && count_ops(program) > 1) return "indexed-write";
   }
+  if (node_name(node) == "setitem") return "indexed-write";
   if (node.kind == NodeKind::Op) return std::string(node.op->name);
   if (node.kind != NodeKind::Custom) return node_name(node);
   const CustomOp* custom = program.find_custom(node.callee);
@@ -65,6 +77,13 @@ bool has_narrow_integers(const Program& program) {
   return found;
 }
 
+// "out: shares memory with in only when compiled"
+std::string aliasing_fault(const Verdict& verdict) {
+  std::string text = verdict.title;
+  std::erase_if(text, [](char c) { return c >= '0' && c <= '9'; });
+  return text;
+}
+
 std::string_view kind_class(Kind kind) { return is_silent(kind) ? "silent" : name(kind); }
 
 }  // namespace
@@ -82,7 +101,11 @@ std::string blame_signature(const Build& build, const Verdict& verdict, const Bl
                             const Program& program) {
   std::string signature = fmt::format("{} {} in {}", build.target, kind_class(verdict.kind), blame.stage);
   if (build.target == "native" && !blame.stage.empty()) return signature;
-  return fmt::format("{}{}: {}", signature, blame.stale ? " (stale)" : "", essence(program, verdict));
+  if (blame.stale) signature += " (stale)";
+  // Any op can make the value that then gets the wrong memory, so the guilty part says more than the ops do.
+  if (verdict.aspect == Aspect::Aliasing && blame.stage == "inductor")
+    return fmt::format("{} ({}): {}", signature, blame.culprit, aliasing_fault(verdict));
+  return fmt::format("{}: {}", signature, essence(program, verdict));
 }
 
 std::vector<const Node*> essential_nodes(const Program& program) {
@@ -104,18 +127,24 @@ std::string essence(const Program& program, const Verdict& verdict) {
   const std::vector<const Node*> nodes = essential_nodes(program);
   if (std::all_of(nodes.begin(), nodes.end(), is_plain)) {
     // Many ops can be an identity or a common subexpression, and one pass removes them all.
-    if (verdict.aspect == Aspect::Aliasing) return normalize_message(verdict.title);
+    if (verdict.aspect == Aspect::Aliasing) return aliasing_fault(verdict);
     // The minimizer would have kept one op if one were wrong, and a wide dtype if that had done. So it is
     // the narrow value between two ops that goes wrong.
     if (verdict.aspect == Aspect::Values && count_ops(program) > 1 && has_narrow_integers(program))
       return "narrow integers between ops";
   }
+  // The minimizer keeps a write only if the bug is about when memory is read. What is computed from it is
+  // then beside the point.
+  const bool about_order = std::any_of(nodes.begin(), nodes.end(), writes);
   std::set<std::string> names;
   for (const Node* node : nodes) {
     const Weight weight = weight_of(*node);
+    if (about_order && node->op && !writes(node) && node->op->family != Family::View &&
+        weight == Weight::Telling)
+      continue;
     if (weight == Weight::View) {
       names.insert("view");
-    } else if (weight == Weight::Write && count_ops(program) > 1) {
+    } else if (weight == Weight::Write && (count_ops(program) > 1 || node->op->name == "setitem")) {
       names.insert("write");
     } else {
       names.insert(plain_name(program, *node));

@@ -183,15 +183,21 @@ class Verifier {
     expect(a.size() == b.size(), "the ranks differ");
     for (int dim = 0; dim < a.size(); ++dim) {
       if (dim == except || a[dim] == b[dim]) continue;
-      const std::optional<int64_t> left = env_.hint(a[dim]);
-      const std::optional<int64_t> right = env_.hint(b[dim]);
+      const std::optional<int64_t> left = known(a[dim]);
+      const std::optional<int64_t> right = known(b[dim]);
       expect(!left || !right || left == right, "the sizes differ");
     }
+  }
+  // An assertion may fix an unbacked size to a value that an earlier one rules out. The graph then stops
+  // there.
+  std::optional<int64_t> known(const Expr& size) const {
+    if (size.is_constant()) return size.constant();
+    return size.contains(symbolic::SymbolKind::Unbacked) ? std::nullopt : env_.hint(size);
   }
   std::optional<double> bytes(const TensorType& type) const {
     double count = element_size(type.dtype);
     for (const Expr& size : type.sizes) {
-      const std::optional<int64_t> hint = size.is_constant() ? size.constant() : env_.hint(size);
+      const std::optional<int64_t> hint = known(size);
       if (!hint) return std::nullopt;
       count *= static_cast<double>(*hint);
     }

@@ -19,6 +19,15 @@ bool makes_data(const Node& node) {
          node.op->params[0].kind == ParamKind::Ints && node.args[0].is<Args>();
 }
 
+// The position of the node's list of sizes, or -1.
+int sizes_slot(const Node& node) {
+  for (int slot = 0; node.op != nullptr && slot < node.op->params.size(); ++slot) {
+    const std::string_view name = node.op->params[slot].name;
+    if ((name == "size" || name.ends_with("shape")) && node.args[slot].is<Args>()) return slot;
+  }
+  return makes_data(node) ? 0 : -1;
+}
+
 template <class Visit>
 void for_each_setup_node(const Program& program, Visit visit) {
   for (const CallStep* call : program.calls()) for_each_node(call->setup.body, visit);
@@ -40,21 +49,29 @@ void resize(Node& node, const Args& sizes) {
   node.args[2] = values;
 }
 
+// Integers that are all within a size that shrinks may be indices into it, and so shrink too.
+void wrap_indices(Node& node, int64_t from, int64_t to) {
+  if (node.op->name != "tensor" || node.args[1] != Arg(DType::Int64) || !node.args[2].is<Args>()) return;
+  Args& values = *node.args[2].children();
+  const auto fits = [&](const Arg& value) {
+    return value.is<int64_t>() && value.integer() >= -from && value.integer() < from;
+  };
+  if (!std::all_of(values.begin(), values.end(), fits)) return;
+  for (Arg& value : values) value = value.integer() % to;
+}
+
 // Equal sizes count as one dimension, in the set-ups and in the shapes that the function spells out.
-void replace_size(Program& program, int64_t from, int64_t to) {
+void replace_size(Program& program, int64_t from, int64_t to, bool wraps) {
   const auto replaced = [&](Args sizes) {
     std::replace(sizes.begin(), sizes.end(), Arg(from), Arg(to));
     return sizes;
   };
   for (Function* function : all_functions(program)) {
     for_each_node(function->body, [&](Node& node) {
+      if (wraps && makes_data(node)) wrap_indices(node, from, to);
       if (makes_data(node)) return resize(node, replaced(node.args[0].list()));
       if (node_name(node) == "constant") node.args = replaced(node.args);
-      for (size_t slot = 0; node.op != nullptr && slot < node.op->params.size(); ++slot) {
-        const std::string_view name = node.op->params[slot].name;
-        if ((name == "size" || name.ends_with("shape")) && node.args[slot].is<Args>())
-          node.args[slot] = replaced(node.args[slot].list());
-      }
+      if (const int slot = sizes_slot(node); slot >= 0) node.args[slot] = replaced(node.args[slot].list());
     });
   }
 }
@@ -66,6 +83,16 @@ void replace_argument(Program& program, int param, const std::vector<Value>& in_
 }
 
 }  // namespace
+
+Sizes spelled_sizes(const Node& node) {
+  const int slot = sizes_slot(node);
+  Sizes sizes;
+  for (const Arg& size : slot >= 0                       ? node.args[slot].list()
+                         : node_name(node) == "constant" ? node.args
+                                                         : Args{})
+    sizes.push_back(size.is<int64_t>() ? std::clamp<int64_t>(size.integer(), 0, kMaxElements) : 0);
+  return sizes;
+}
 
 Edits simplify_layouts(const Program& program, const Values& values) {
   Edits edits;
@@ -121,22 +148,26 @@ Edits lower_ranks(const Program& program, const Values& /*values*/) {
 
 Edits shrink_sizes(const Program& program, const Values& /*values*/) {
   std::set<int64_t, std::greater<>> sizes;
-  for_each_setup_node(program, [&](const Node& node) {
-    if (!makes_data(node) && node_name(node) != "constant") return;
-    for (const Arg& size : makes_data(node) ? node.args[0].list() : node.args) {
-      if (size.is<int64_t>() && size.integer() > 3) sizes.insert(size.integer());
+  const auto collect = [&](const Node& node) {
+    for (const int64_t size : spelled_sizes(node)) {
+      if (size > 3) sizes.insert(size);
     }
-  });
+  };
+  for_each_setup_node(program, collect);
+  for_each_node(program.function.body, collect);
   // Not below two, since compilers treat 0 and 1 apart. Distinct sizes may have to stay distinct.
   Edits edits;
-  for (int64_t size : sizes)
-    edits.push_back(
-        {fmt::format("{} to 2", size), [size](Program& candidate) { replace_size(candidate, size, 2); }});
+  const auto propose = [&](int64_t from, int64_t to) {
+    for (const bool wraps : {false, true}) {
+      edits.push_back({fmt::format("{} to {} {}", from, to, wraps),
+                       [=](Program& candidate) { replace_size(candidate, from, to, wraps); }});
+    }
+  };
+  for (int64_t size : sizes) propose(size, 2);
   for (int64_t size : sizes) {
     int64_t smaller = std::max<int64_t>(size / 2, 3);
     while (sizes.contains(smaller) && smaller < size) ++smaller;
-    edits.push_back({fmt::format("{} to {}", size, smaller),
-                     [size, smaller](Program& candidate) { replace_size(candidate, size, smaller); }});
+    propose(size, smaller);
   }
   return edits;
 }

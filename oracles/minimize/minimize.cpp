@@ -36,6 +36,7 @@ constexpr Pass kPasses[] = {
     {"bypass", bypass_any, 0},
     {"earlier", return_earlier, 0},
     {"arguments", simplify_statements, 2},
+    {"plain ops", use_plain_ops, 0},
     {"parameters", drop_parameters, 1},
     {"custom ops", simplify_custom_ops, 1},
     {"layouts", simplify_layouts, 1},
@@ -47,7 +48,7 @@ constexpr Pass kPasses[] = {
 };
 
 // Compared lexicographically. Only a candidate that costs less is tried, so the search ends.
-using Cost = std::array<int64_t, 9>;
+using Cost = std::array<int64_t, 10>;
 
 // How hard a statement is to read. A short list of values is easier than a recipe for them; a long one is
 // not.
@@ -58,7 +59,18 @@ int weight_of(const Node& node) {
 }
 
 Cost cost_of(Program& program, const std::string& text) {
-  enum Term : uint8_t { Ops, Steps, Statements, Uses, Outline, Setup, Dimensions, OddTypes, Length };
+  enum Term : uint8_t {
+    Ops,
+    Steps,
+    Statements,
+    SpecialOps,
+    Uses,
+    Outline,
+    Setup,
+    Dimensions,
+    OddTypes,
+    Length
+  };
   Cost cost{};
   cost[Ops] = count_ops(program);
   cost[Steps] = static_cast<int64_t>(program.steps.size());
@@ -68,13 +80,12 @@ Cost cost_of(Program& program, const std::string& text) {
   for (Function* function : all_functions(program)) {
     const bool is_setup = std::find(calls.begin(), calls.end(), function) != calls.end();
     for_each_node(function->body, [&](const Node& node) {
-      const bool is_constant = node_name(node) == "constant";
+      for (const int64_t size : spelled_sizes(node)) cost[Dimensions] += 1 + size;
       cost[is_setup ? Setup : Statements] += weight_of(node);
+      cost[SpecialOps] += is_setup || is_plain_op(node) ? 0 : 1;
       if (!is_setup) return for_each_ref(node.args, [&](const Arg& /*arg*/) { ++cost[Uses]; });
       const bool has_sizes =
           node.op != nullptr && node.op->family == Family::Input && node.args[0].is<Args>();
-      for (const Arg& size : has_sizes ? node.args[0].list() : is_constant ? node.args : Args{})
-        cost[Dimensions] += size.is<int64_t>() ? 1 + size.integer() : 1;
       if (has_sizes && node.args[1] != Arg(DType::Float32))
         cost[OddTypes] += node.args[1] == Arg(DType::Int64) ? 1 : 2;
     });

@@ -36,6 +36,10 @@ Edits turn_into_inputs(const Program& program, const Values& values);
 Edits inline_scalars_and_branches(const Program& program, const Values& values);
 Edits simplify_statements(const Program& program, const Values& values);
 
+// plain_ops.cpp
+Edits use_plain_ops(const Program& program, const Values& values);
+bool is_plain_op(const Node& node);
+
 // inputs.cpp
 Edits simplify_layouts(const Program& program, const Values& values);
 Edits lower_ranks(const Program& program, const Values& values);
@@ -43,6 +47,8 @@ Edits shrink_sizes(const Program& program, const Values& values);
 Edits simplify_dtypes(const Program& program, const Values& values);
 Edits simplify_data(const Program& program, const Values& values);
 Edits inline_constants(const Program& program, const Values& values);
+// The sizes that the node lists, with 0 for one that is no literal.
+Sizes spelled_sizes(const Node& node);
 
 // The most values that an input is spelled out with, if there is a choice.
 inline constexpr int kLongestList = 16;

@@ -230,7 +230,9 @@ void Perturber::move_inexact_elements(const Op& op, const Tensor& result, const 
   const bool comparable = element_size(real_type(wide.dtype)) > element_size(real_type(result.dtype));
   const bool only_moves = op.accuracy == Accuracy::Exact || op.family == Family::Copy;
   // Formulas such as 1 + erf(x) have an error that is relative to one, however small their result is.
-  const bool composite = op.family >= Family::Activation && op.accuracy == Accuracy::Approximate;
+  const bool composite =
+      op.accuracy == Accuracy::Approximate &&
+      (op.family >= Family::Activation || named(op, {"logaddexp", "logsumexp", "logcumsumexp"}));
   const double absolute = composite ? ulps * format_of(math_type(result.dtype)).epsilon : 0;
   std::vector<double> values = read_doubles(result);
   const std::vector<double> truth = read_doubles(wide);
@@ -253,7 +255,7 @@ void Perturber::move_inexact_elements(const Op& op, const Tensor& result, const 
   write_doubles(result, values);
 }
 
-// Only a few ops define the sign of a zero, and none that of a NaN.
+// Only a few ops define the sign of a zero, and none any bit of a NaN.
 void Perturber::flip_unspecified_signs(const Op& op, const Tensor& result) {
   const bool computes =
       op.family <= Family::Ternary || (op.family >= Family::Reduction && op.family <= Family::Sort) ||
@@ -261,11 +263,16 @@ void Perturber::flip_unspecified_signs(const Op& op, const Tensor& result) {
   if (!computes || !is_inexact(result.dtype) || result.is_zero()) return;
   const bool zeros_defined = named(
       op, {"neg", "abs", "copysign", "where", "masked_fill", "floor", "ceil", "trunc", "sqrt", "reciprocal"});
-  std::vector<double> values = read_doubles(result);
-  for (double& value : values) {
-    if ((std::isnan(value) || (value == 0 && !zeros_defined)) && rng_.chance(0.5)) value = -value;
+  const std::vector<double> values = read_doubles(result);
+  const std::vector<int64_t> offsets = element_offsets(result);
+  const size_t parts = is_complex(result.dtype) ? 2 : 1;
+  const size_t size = element_size(real_type(result.dtype));
+  for (size_t i = 0; i < values.size(); ++i) {
+    if ((!std::isnan(values[i]) && (values[i] != 0 || zeros_defined)) || rng_.chance(0.5)) continue;
+    std::byte* const bytes = result.storage->bytes.get() + (offsets[i / parts] * parts + i % parts) * size;
+    bytes[size - 1] ^= std::byte{0x80};
+    for (size_t byte = 0; std::isnan(values[i]) && byte + 1 < size; ++byte) bytes[byte] ^= std::byte{1};
   }
-  write_doubles(result, values);
 }
 
 }  // namespace diverge::native

@@ -18,22 +18,31 @@ struct Stage {
 constexpr std::array<Stage, 3> kEarlyStages = {
     {{"dynamo", "eager"}, {"aot_autograd", "aot_eager"}, {"decompositions", "aot_eager_decomp_partition"}}};
 
-// A part of Inductor that a setting switches off.
+// A part of Inductor, and what switches it off: a setting, or for a value of "..." a function that is
+// skipped.
 struct Switch {
   const char* culprit;
-  const char* setting;
-  const char* value;
+  const char* name;
+  const char* value = "False";
+  const char* module = "torch._inductor.config";
 };
 
-// The first that makes the divergence go is the culprit, so a graph pass comes before what sees its output.
-constexpr std::array<Switch, 8> kSwitches = {{{"pattern matching", "pattern_matcher", "False"},
-                                              {"constant folding", "joint_graph_constant_folding", "False"},
-                                              {"post-grad passes", "use_post_grad_passes", "False"},
-                                              {"joint-graph passes", "use_joint_graph_passes", "False"},
-                                              {"vectorization", "cpp.simdlen", "1"},
-                                              {"in-place buffers", "inplace_buffers", "False"},
-                                              {"buffer reuse", "allow_buffer_reuse", "False"},
-                                              {"fusion", "max_fusion_size", "1"}}};
+constexpr const char* kPostGrad = "torch._inductor.fx_passes.post_grad";
+
+// The first that makes the divergence go is the culprit. So a pass comes before the group that it is in, and
+// a graph pass before what sees its output.
+constexpr std::array<Switch, 11> kSwitches = {
+    {{"pattern matching", "pattern_matcher"},
+     {"constant folding", "joint_graph_constant_folding"},
+     {"common subexpressions", "cse", "False", "torch._functorch.config"},
+     {"no-op removal", "remove_noop_ops", "...", kPostGrad},
+     {"re-inplacing", "reinplace_inplaceable_ops", "...", kPostGrad},
+     {"post-grad passes", "use_post_grad_passes"},
+     {"joint-graph passes", "use_joint_graph_passes"},
+     {"vectorization", "cpp.simdlen", "1"},
+     {"in-place buffers", "inplace_buffers"},
+     {"buffer reuse", "allow_buffer_reuse"},
+     {"fusion", "max_fusion_size", "1"}}};
 
 enum class Result : uint8_t { Passes, Fails, FailsOtherwise, Unclear };
 constexpr std::array kResultNames = {"passes", "fails", "fails in another way", "cannot be judged"};
@@ -123,19 +132,20 @@ class Blamer {
 
   void find_culprit() {
     json names = json::array();
-    for (const Switch& option : kSwitches) names.push_back(option.setting);
-    const Reply reply = runtime_.run(Lane::Search, "compiling.inductor_settings", {{"names", names}});
+    for (const Switch& option : kSwitches) names.push_back({option.module, option.name});
+    const Reply reply = runtime_.run(Lane::Search, "compiling.existing", {{"names", names}});
     if (reply.death) return;
 
     std::vector<Trial> trials;
     std::vector<std::string> labels;
     std::vector<const char*> suspects;
     for (const Switch& option : kSwitches) {
-      if (!reply.messages.at(0).head.at(option.setting).get<bool>()) continue;
+      if (!reply.messages.at(0).head.at(option.name).get<bool>()) continue;
       trials.push_back({program_, description_});
-      trials.back().description["settings"].push_back(
-          {"torch._inductor.config", option.setting, option.value});
-      labels.push_back(fmt::format("torch._inductor.config.{} = {}", option.setting, option.value));
+      trials.back().description["settings"].push_back({option.module, option.name, option.value});
+      const bool skips = std::string_view(option.value) == "...";
+      labels.push_back(skips ? fmt::format("without {}.{}", option.module, option.name)
+                             : fmt::format("{}.{} = {}", option.module, option.name, option.value));
       suspects.push_back(option.culprit);
     }
     const std::vector<Result> results = try_all(trials, labels);

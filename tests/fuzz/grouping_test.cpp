@@ -34,6 +34,23 @@ TEST(Essence, IsTheSameForAnyWriteThroughAnyView) {
   EXPECT_NE(first, essence_of("sin_(x)\n return x"));
 }
 
+TEST(Essence, LeavesOutWhatOnlyReadsBesideAWrite) {
+  EXPECT_EQ(essence_of("a = flip(x, [0])\n add_(x, a)\n return x"),
+            essence_of("a = sum(x, 0)\n mul_(x, a)\n return x"));
+  EXPECT_NE(essence_of("a = flip(x, [0])\n return a"), essence_of("a = sum(x, 0)\n return a"));
+}
+
+TEST(Signature, GroupsInductorsAliasingByItsCulprit) {
+  const auto signature = [](const std::string& body, const std::string& culprit) {
+    const Verdict verdict{.aspect = Aspect::Aliasing,
+                          .title = "out0: shares memory with out1 only when compiled"};
+    return blame_signature({.target = "torch"}, verdict, {"inductor", culprit}, program_with(body));
+  };
+  const std::string first = signature("a = cumsum(x, 0)\n return a", "no-op removal");
+  EXPECT_EQ(first, signature("a = flip(x, [0])\n return a", "no-op removal"));
+  EXPECT_NE(first, signature("a = cumsum(x, 0)\n return a", "constant folding"));
+}
+
 TEST(Signature, IgnoresWhichSilentKindABugShowsAs) {
   const Program program = program_with("a = sin(x)\n return a");
   const Build torch{.target = "torch"};

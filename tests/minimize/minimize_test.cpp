@@ -81,6 +81,28 @@ TEST_F(MinimizeTest, KeepsOnlyWhatThePredicateNeeds) {
   }
 }
 
+TEST_F(MinimizeTest, PutsPlainOpsInThePlaceOfBystandersAndShrinksIndices) {
+  Predicate two_ops = predicate();
+  two_ops.holds = [](std::span<const Program> programs) {
+    const std::vector<Node>& nodes = programs.front().function.body.nodes;
+    return std::vector{nodes.size() == 2 && node_name(nodes.back()) == "index_select" &&
+                       nodes.back().args[0] == Arg(nodes.front().results.at(0))};
+  };
+  const std::string text = to_text(minimize(parse_program(R"(dvg 1
+fn(x, i) {
+  a = erf(x)
+  b = index_select(a, 0, i)
+  return b
+}
+call {
+  x = uniform([65], float32, -1.0, 1.0, 1)
+  i = tensor([1], int64, [59])
+  return x, i
+})"),
+                                            two_ops));
+  EXPECT_THAT(text, testing::AllOf(HasSubstr("mul("), HasSubstr("([2], float32")));
+}
+
 TEST_F(MinimizeTest, StaysWithinItsBudget) {
   minimize(parse_program(kPadded), predicate(4), {.budget = 5});
   EXPECT_EQ(asked, 5);

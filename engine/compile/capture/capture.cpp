@@ -41,6 +41,7 @@ class Capture {
     LiteralLayer top(machines_.recorder, machines_.builder);
     const Args results = flatten(interpret(program, program.function, inputs.arguments, top));
     for (const Arg& result : results) interface_.outputs.push_back(output(result));
+    for (const Arg& argument : inputs.arguments) decline_if_gradients_overlap(argument);
     write_back();
     joint_.forward_instructions = graph_.instructions.size();
     joint_.forward_outputs = graph_.outputs.size();
@@ -99,6 +100,20 @@ class Capture {
       tensor.components.push_back(view_of(component));
     }
     return tensor;
+  }
+
+  // The graph's history starts at its arguments, so it cannot know that a write to one element reaches
+  // others.
+  void decline_if_gradients_overlap(const Arg& argument) {
+    if (!is_tensor(machines_.recorder, argument) || !machines_.recorder.requires_grad(argument.ref())) return;
+    for (ValueId component : machines_.pairs.components(argument.ref().id)) {
+      if (joint_.memory.storages[machines_.tracer.layout(component).storage].written.empty()) continue;
+      const Geometry own = machines_.tracer.geometry(component);
+      for (int dim = 0; dim < own.rank(); ++dim) {
+        if (joint_.env.decide_or_false(eq(own.strides[dim], 0) && gt(own.sizes[dim], 1)))
+          throw Declined("gradients flow through a write to an expanded argument");
+      }
+    }
   }
 
   void write_back() {

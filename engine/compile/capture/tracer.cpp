@@ -156,7 +156,8 @@ Args Tracer::strided_scatter(const Op& op, Args args) {
   const ValueId operand = value_of({*this, args[0]});
   const Geometry own = geometry(operand);
   for (int dim = 0; dim < own.rank(); ++dim) {
-    if (env_.decide_or_false(eq(own.strides[dim], 0) && gt(own.sizes[dim], 1))) return compute(op, args);
+    const Cond repeats = eq(own.strides[dim], 0) && gt(own.sizes[dim], 1) && gt(product(own.sizes), 0);
+    if (env_.decide_or_false(repeats)) return compute(op, args);
   }
   if (args[4].is_none()) args[4] = builder_.integer(own.offset);
   args[0] = Ref{flat_like(operand)};

@@ -32,7 +32,8 @@ Term scatter_along(C c, Build build) {
   const bool ranks_fit = index.rank() == base.rank() && (!c[3].is_tensor() || index.rank() == source.rank());
   if (!ranks_fit) return c[0];  // the index is empty
   const Exprs sizes = sizes_of(index);
-  const Term values = reindex(source, c[3].is_tensor() ? identity_index(index.rank()) : Exprs{0}, sizes);
+  const Term values = c[3].is_tensor() ? reindex(source, identity_index(index.rank()), sizes)
+                                       : reindex(source, Exprs(1), sizes);
   const Terms positions = positions_with(checked_index(c, index, size_of(base, dim)), dim);
   return reshape(rounded(c, build(Scattering{base, values, positions})), sizes_of(c[0]));
 }

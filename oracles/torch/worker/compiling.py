@@ -34,9 +34,9 @@ def graphs_compiled() -> int:
     return int(torch._dynamo.utils.counters["stats"]["unique_graphs"])
 
 
-def inductor_settings(request: Json, channel: Channel) -> None:
+def existing(request: Json, channel: Channel) -> None:
     """Answers which of the names this release has."""
-    channel.send({name: _find("torch._inductor.config", name) is not None for name in request["names"]})
+    channel.send({name: _find(module, name) is not None for module, name in request["names"]})
 
 
 class Settings:
@@ -49,7 +49,7 @@ class Settings:
                 self._parked[torch._dynamo.config, name] = getattr(torch._dynamo.config, name)
         for module, name, literal in settings:
             if place := _find(module, name):
-                self._parked[place] = ast.literal_eval(literal)
+                self._parked[place] = _do_nothing if literal == "..." else ast.literal_eval(literal)
 
     def swap(self) -> None:
         """Puts the program's values in force, or the next time puts back those that they replaced."""
@@ -57,6 +57,10 @@ class Settings:
             self._parked[owner, name] = current = getattr(owner, name)
             if current is not value:
                 setattr(owner, name, value)
+
+
+def _do_nothing(*args: object, **kwargs: object) -> None:
+    """Stands in for a pass, while blame asks whether it is guilty."""
 
 
 def _find(module: str, path: str) -> tuple[Any, str] | None:

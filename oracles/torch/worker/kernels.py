@@ -223,7 +223,14 @@ def install() -> None:
 
     def intercept(method: str) -> None:
         stock = getattr(compiler, method)
-        setattr(compiler, method, lambda self, *args: builder.kernel(args[-1], lambda: stock(self, *args)))
+
+        def build_alone(*args: Any) -> Any:
+            # Inductor remembers a failed build by its files, which went with an earlier program's cache.
+            for name in ("CppCodeCache", "CppPythonBindingsCodeCache"):
+                getattr(lookup(name, "_inductor.codecache"), "cache", {}).clear()
+            return stock(*args)
+
+        setattr(compiler, method, lambda *args: builder.kernel(args[-1], lambda: build_alone(*args)))
 
     # The source is the last argument of both.
     intercept("cpp_pybinding" if hasattr(compiler, "cpp_pybinding") else "cpp")

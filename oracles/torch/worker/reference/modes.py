@@ -15,7 +15,7 @@ from ..program import Program
 from .accuracy import SELECTIONS, WIDTH_DEPENDENT, Accuracy, accuracy
 from .dice import Dice
 from .hazards import Hazards, overlaps_itself
-from .rounding import Rounding
+from .rounding import NAN_BITS, Rounding, repaint_nans
 from .shadows import HALVES, WIDER, Shadows, run_wide
 
 
@@ -109,6 +109,10 @@ class SampleMode(ReferenceMode):
         returned = super()._compute(call)
         for amend in amendments:
             amend(call.results(returned))
+        if accuracy(call) is not Accuracy.EXACT or call.name in SELECTIONS:
+            for result in call.results(returned):
+                if _is_ordinary(result) and result.dtype in NAN_BITS and not overlaps_itself(result):
+                    repaint_nans(result, self._dice)
         return returned
 
     def _draw(self, call: OpCall) -> Any:

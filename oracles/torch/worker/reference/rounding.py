@@ -21,6 +21,23 @@ _GRID = 16
 _EXACT_BELOW = 2**24 / _GRID**2
 
 
+# The integer type of each float's width, and bits that a NaN may have either way: one in every byte.
+NAN_BITS = {
+    torch.float16: (torch.int16, 0x01 - 2**15),
+    torch.bfloat16: (torch.int16, 0x01 - 2**15),
+    torch.float32: (torch.int32, 0x010101 - 2**31),
+    torch.float64: (torch.int64, 0x01010101010101 - 2**63),
+}
+
+
+def repaint_nans(result: Any, dice: Dice) -> None:
+    """No op defines the bits of a NaN that it computes, and a dtype view shows them."""
+    nans = result.isnan()
+    if bool(nans.any()) and not result.is_neg():
+        integer, mask = NAN_BITS[result.dtype]
+        result.view(integer).bitwise_xor_((nans & dice.coins(result)).to(integer) * mask)
+
+
 class Rounding:
     """For one call. `wide` is that call widened; it must not have run yet, nor must `call`."""
 

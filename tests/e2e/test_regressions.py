@@ -1,4 +1,4 @@
-"""The programs in corpus/regressions/core: one for each family of failure, and two correct controls."""
+"""The programs in corpus/regressions. Those in core/ are one for each family of failure, and two controls."""
 
 import pytest
 from harness import NEWEST_TORCH, ROOT
@@ -28,6 +28,12 @@ def assert_kinds(diverge, expected, *options):
     assert [(result["verdict"], result["kind"] or None) for result in results] == [
         ("diverge" if kind else "agree", kind) for kind in expected.values()
     ]
+
+
+@pytest.mark.parametrize("backend", ["vm", "cpp"])
+def test_no_fixed_bug_of_the_engine_is_back(diverge, backend):
+    files = sorted(CORE.parent.glob("*.dvg"))
+    assert len(diverge.json("check", *files, "--backend", backend, status=0)["results"]) == len(files) > 0
 
 
 def test_the_engine_gets_them_right_and_names_the_schema_violation(diverge):
