@@ -23,8 +23,19 @@ bool has_tensor_subscript(const Node& node) {
          std::any_of(items->begin(), items->end(), [](const Arg& item) { return item.is<Ref>(); });
 }
 
+bool is_indexed_update(const Node& node) {
+  return node.op && node.op->family == Family::Indexing && node.op->has_in_place;
+}
+
+bool updates_from_itself(const Node& node) {
+  return is_indexed_update(node) && std::count(node.args.begin(), node.args.end(), node.args[0]) > 1;
+}
+
+// Or is turned into a write by the compiler.
 bool writes(const Node* node) {
-  return node->op && (node->form != Form::Functional || node->op->name == "setitem");
+  if (node->kind == NodeKind::Foreign) return node->results.empty();
+  return node->op &&
+         (node->form != Form::Functional || node->op->name == "setitem" || updates_from_itself(*node));
 }
 
 Weight weight_of(const Node& node) {
@@ -45,12 +56,10 @@ Weight weight_of(const Node& node) {
 // The name without the mark of an in-place form. Custom ops' names are arbitrary, so how they are registered
 // stands in.
 std::string plain_name(const Program& program, const Node& node) {
-  if (node.kind == NodeKind::Op && node.op->family == Family::Indexing && node.op->has_in_place) {
-    // Compilers lower these alike, and an op that reads the tensor which it updates is a case apart.
-    const bool reads_itself = std::count(node.args.begin(), node.args.end(), node.args[0]) > 1;
-    if (reads_itself) return "indexed-update-from-itself";
-    if (node.form != Form::Functional && count_ops(program) > 1) return "indexed-write";
-  }
+  // Compilers lower the indexed updates alike.
+  if (updates_from_itself(node)) return "indexed-update-from-itself";
+  if (is_indexed_update(node) && node.form != Form::Functional && count_ops(program) > 1)
+    return "indexed-write";
   if (node_name(node) == "setitem") return "indexed-write";
   if (node.kind == NodeKind::Op) return std::string(node.op->name);
   if (node.kind != NodeKind::Custom) return node_name(node);
@@ -104,7 +113,8 @@ std::string blame_signature(const Build& build, const Verdict& verdict, const Bl
   if (blame.stale) signature += " (stale)";
   // Any op can make the value that then gets the wrong memory, so the guilty part says more than the ops do.
   if (verdict.aspect == Aspect::Aliasing && blame.stage == "inductor")
-    return fmt::format("{} ({}): {}", signature, blame.culprit, aliasing_fault(verdict));
+    return fmt::format("{}: {}", blame.culprit.empty() ? signature : signature + ", " + blame.culprit,
+                       aliasing_fault(verdict));
   return fmt::format("{}: {}", signature, essence(program, verdict));
 }
 
@@ -139,9 +149,8 @@ std::string essence(const Program& program, const Verdict& verdict) {
   std::set<std::string> names;
   for (const Node* node : nodes) {
     const Weight weight = weight_of(*node);
-    if (about_order && node->op && !writes(node) && node->op->family != Family::View &&
-        weight == Weight::Telling)
-      continue;
+    const bool computes = node->op ? node->op->family != Family::View : node->kind == NodeKind::Foreign;
+    if (about_order && computes && !writes(node) && weight == Weight::Telling) continue;
     if (weight == Weight::View) {
       names.insert("view");
     } else if (weight == Weight::Write && (count_ops(program) > 1 || node->op->name == "setitem")) {

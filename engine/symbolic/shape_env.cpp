@@ -207,7 +207,11 @@ void ShapeEnv::check(const Cond& condition, const std::string& message) {
 
 void ShapeEnv::presume(const Cond& condition, const std::string& message) {
   const size_t first = assertions_.size();
-  check(condition, message);
+  try {
+    check(condition, message);
+  } catch (const InvalidProgram&) {
+    throw Unsupported(message);  // a false presumption is no fault of the program's
+  }
   for (size_t i = first; i < assertions_.size(); ++i) assertions_[i].presumed = true;
 }
 

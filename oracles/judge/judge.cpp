@@ -26,6 +26,9 @@ std::optional<std::string> optional_check(const Failure& failure) {
   if (mentions(failure, {"modified by an inplace operation"})) {
     return "a tensor was written before backward, and the two sides need not save the same tensors";
   }
+  // Eager mode raises this only once the view is used.
+  if (mentions(failure, {"its base or another view of its base has been modified inplace"}))
+    return "the base of a view that autograd cannot update was written";
   if (mentions(failure, {"refer to a single memory location", "refers to a single memory location"}))
     return "overlapping writes";
   return std::nullopt;

@@ -54,6 +54,7 @@ using Cost = std::array<int64_t, 10>;
 // not.
 int weight_of(const Node& node) {
   if (node_name(node) == "constant") return 1;
+  if (node_name(node) == "setitem") return 4;
   if (node_name(node) != "tensor" || !node.args[2].is<Args>()) return node.form == Form::Functional ? 3 : 4;
   return node.args[2].list().size() <= kLongestList ? 2 : 12;
 }

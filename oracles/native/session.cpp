@@ -107,7 +107,10 @@ class Session {
     for (size_t i = 0; i < gradients.size(); ++i) {
       const Arg gradient =
           gradients[i].is_none() ? emit(stack_.evaluator, "zeros_like", {call->leaves[i]}) : gradients[i];
-      observer.add(fmt::format("grad{}", i), Role::Gradient, gradient);
+      // A plain leaf has a plain gradient, whatever pairs that has passed through.
+      Tensor observed = stack_.evaluator.tensor(gradient.ref());
+      if (!stack_.evaluator.tensor(call->leaves[i]).twin) observed.twin.reset();
+      observer.add(fmt::format("grad{}", i), Role::Gradient, stack_.evaluator.insert(observed));
     }
     return observer.take();
   }

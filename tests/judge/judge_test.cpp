@@ -48,6 +48,13 @@ TEST_F(JudgeTest, DefaultTolerancesAndNaNsAgree) {
   EXPECT_TRUE(verdict.compared);
 }
 
+TEST_F(JudgeTest, AnErrorThatEagerOnlyPutsOffIsNoFinding) {
+  const StepTrace early =
+      failed(FailureKind::Raised,
+             "Output 0 is a view and its base or another view of its base has been modified inplace.");
+  EXPECT_EQ(judge({step({seen({1})})}, {early}, reference).outcome, Outcome::Inconclusive);
+}
+
 TEST_F(JudgeTest, TheKindFollowsWhatDiffers) {
   EXPECT_EQ(compare(seen({1}), seen({NAN})).kind, Kind::WrongValue);
   EXPECT_EQ(compare(seen({1}, DType::Int64, "in0"), seen({2}, DType::Int64, "in0")).kind,

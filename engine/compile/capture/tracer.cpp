@@ -156,8 +156,10 @@ Args Tracer::strided_scatter(const Op& op, Args args) {
   const ValueId operand = value_of({*this, args[0]});
   const Geometry own = geometry(operand);
   for (int dim = 0; dim < own.rank(); ++dim) {
-    const Cond repeats = eq(own.strides[dim], 0) && gt(own.sizes[dim], 1) && gt(product(own.sizes), 0);
-    if (env_.decide_or_false(repeats)) return compute(op, args);
+    const Cond repeats = gt(own.sizes[dim], 1) && gt(product(own.sizes), 0);
+    if (!env_.decide_or_false(eq(own.strides[dim], 0)) || env_.try_decide(repeats) == false) continue;
+    env_.presume(repeats, "as_strided_scatter presumed that an expanded operand repeats its elements");
+    return compute(op, args);
   }
   if (args[4].is_none()) args[4] = builder_.integer(own.offset);
   args[0] = Ref{flat_like(operand)};

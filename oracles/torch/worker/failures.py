@@ -68,6 +68,9 @@ _ASKED_IN_AN_OP = re.compile(
 )
 
 _CPP_ERROR = re.compile(r":\d+: error: (.*)")
+_FAKE_CALL_ERROR = re.compile(
+    r"^Dynamo failed to run FX node with fake tensors: .*: got \w+\([\"'](.*)[\"']\)$", re.M
+)
 
 # Dynamo reports these as graph breaks, but they say that the program raises when it is traced.
 _RAISED_WHILE_TRACING = re.compile(r"^(Observed exception|RuntimeError when making fake tensor call)")
@@ -124,9 +127,11 @@ def _text(error: BaseException) -> str:
 
 
 def _message(error: BaseException) -> str:
-    """Every failure of the C++ compiler has one message, so its own first complaint goes before that."""
+    """Failures of the C++ compiler, or of an op on fake tensors, all read alike, so the cause goes first."""
     text = _text(error)
-    complaint = _CPP_ERROR.search(text) if _is_any(error, {"CppCompileError"}) else None
+    complaint = (
+        _CPP_ERROR.search(text) if _is_any(error, {"CppCompileError"}) else _FAKE_CALL_ERROR.search(text)
+    )
     return f"{complaint.group(1)}\n{text}" if complaint else text
 
 

@@ -73,6 +73,10 @@ class Rounding:
             moved = torch.where(differs & self._dice.coins(wide), eager, moved)
         if moved.is_complex():
             return moved
+        if self._accuracy is Accuracy.COMPOSITE and any(bool(t.isinf().any()) for t in self._operands):
+            # Whether infinities cancel into NaN depends on the order in which a formula is written.
+            other = torch.where(moved.isnan(), math.inf, math.nan).to(moved.dtype)
+            moved = torch.where(~moved.isfinite() & self._dice.coins(moved), other, moved)
         keeps_sign = self._accuracy in (Accuracy.ROUNDED, Accuracy.ELEMENTARY)
         moved = self._flip_signs(moved.copysign(wide) if keeps_sign else moved, zeros=not keeps_sign)
         return moved.clamp(-1, 1) if self._name in BOUNDED else moved
