@@ -23,6 +23,7 @@ struct Observation {
   Sizes strides;     // the tensor's own
   int storage = -1;  // tensors of one step that share memory have one number; -1 without elements
   bool requires_grad = false;
+  int64_t offset = 0;  // into that storage, in elements
 };
 
 enum class FailureKind : uint8_t {

@@ -129,10 +129,13 @@ Args Recorder::State::compute(Recorder& recorder, const Op& op, const Args& args
   Args results = machine.apply(op, Form::Functional, args);
   if (results.empty() || (op.aliasing != Aliasing::Fresh && results[0] == args[0])) return results;
   note_views(op, args, results);
-  if (!is_recording() || !is_inexact(type_of(machine, results[0]).dtype)) return results;
+  const DType dtype = type_of(machine, results[0]).dtype;
+  // Where `to` drops the gradient of an integer result, a sum or a product that is asked for one raises.
+  const bool accumulates = op.rule == DTypeRule::Accumulate;
+  if (!is_recording() || (!is_inexact(dtype) && !accumulates)) return results;
   std::vector<Operand> operands = differentiated_operands(op, args);
   if (operands.empty()) return results;
-  if (const DType dtype = machine.type(results[0].ref()).dtype; derivative_of(op).refused.contains(dtype)) {
+  if (!is_inexact(dtype) || derivative_of(op).refused.contains(dtype)) {
     throw InvalidProgram("{} is not differentiable for a {} result", op.name, name(dtype));
   }
   if (const Expansion expansion = derivative_of(op).expansion) {

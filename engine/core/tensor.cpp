@@ -4,12 +4,16 @@
 #include <cmath>
 #include <cstring>
 #include <numeric>
+#include <utility>
 
+#include "engine/core/element_limit.h"
 #include "engine/core/error.h"
 #include "engine/core/half.h"
 
 namespace diverge {
 namespace {
+
+thread_local int64_t element_limit = kMaxElements;
 
 template <class T>
 T load(const std::byte* at) {
@@ -112,6 +116,9 @@ bool Tensor::is_dense() const {
   return true;
 }
 
+ElementLimit::ElementLimit(int64_t elements) : outer_(std::exchange(element_limit, elements)) {}
+ElementLimit::~ElementLimit() { element_limit = outer_; }
+
 int64_t count_elements(const Sizes& sizes) {
   if (sizes.size() > kMaxRank) throw Unsupported("rank {} is above the limit of {}", sizes.size(), kMaxRank);
   // Empty dimensions count as one towards the limit, so that strides cannot overflow either.
@@ -119,8 +126,8 @@ int64_t count_elements(const Sizes& sizes) {
   int64_t count = 1;
   for (int64_t size : sizes) {
     if (size < 0) throw InvalidProgram("the sizes {} have a negative dimension", to_string(sizes));
-    if (size > kMaxElements || (bound *= std::max<int64_t>(size, 1)) > kMaxElements) {
-      throw Unsupported("the sizes {} are above the limit of {} elements", to_string(sizes), kMaxElements);
+    if (size > element_limit || (bound *= std::max<int64_t>(size, 1)) > element_limit) {
+      throw Unsupported("the sizes {} are above the limit of {} elements", to_string(sizes), element_limit);
     }
     count *= size;
   }

@@ -1,11 +1,15 @@
 #include <algorithm>
 
+#include "engine/core/element_limit.h"
 #include "fuzz/grammar/draft.h"
 #include "oracles/literal.h"
 #include "oracles/native/hazards.h"
 #include "oracles/native/schema_oracle.h"
 
 namespace diverge::grammar {
+
+// Far above any result that is kept, to leave room for what a kernel needs on the way.
+constexpr int64_t kLargestTrial = 1 << 19;
 
 int64_t smallest(const Extent& extent) { return *std::min_element(extent.begin(), extent.end()); }
 int64_t largest(const Extent& extent) { return *std::max_element(extent.begin(), extent.end()); }
@@ -19,6 +23,7 @@ Extent product(const Shape& shape) {
 }
 
 Args Call::Guard::apply(const Op& op, Form form, const Args& args) {
+  const ElementLimit limit(kLargestTrial);
   // The productions that create undefined or random elements also make sure that they do not matter.
   if (strict && op.family != Family::Creation) {
     const std::string_view hazard = native::find_hazard(evaluator, op, form, args);

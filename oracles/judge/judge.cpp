@@ -8,6 +8,7 @@
 
 #include "engine/core/text.h"
 #include "oracles/judge/elements.h"
+#include "oracles/overlap.h"
 
 namespace diverge {
 namespace {
@@ -54,6 +55,16 @@ const Observation* find(const Trace& trace, size_t step, const std::string& name
 
 bool share_memory(const Observation& a, const Observation& b) {
   return a.storage >= 0 && a.storage == b.storage;
+}
+
+// For tensors that share a storage: whether a write to one could show in the other.
+bool share_elements(const Observation& a, const Observation& b) {
+  const auto placed = [](const Observation& seen) {
+    const auto& tensor = std::get<Tensor>(seen.value);
+    return Tensor{
+        .dtype = tensor.dtype, .sizes = tensor.sizes, .strides = seen.strides, .offset = seen.offset};
+  };
+  return overlap(placed(a), placed(b));
 }
 
 std::string type_text(const Value& value) {
@@ -256,6 +267,7 @@ class Judge {
         aliases_input = aliases_input || (shared && other.role == Role::Input);
         continue;
       }
+      if (!(shared ? share_elements(expected, other) : share_elements(*actual, *counterpart))) continue;
       const auto flips = [&](const Trace& trace) {
         const Observation* a = find(trace, step_, expected.name);
         const Observation* b = find(trace, step_, other.name);

@@ -18,7 +18,5 @@ std::vector<Ref> self_overlapping_writes(const eager::Evaluator& evaluator, cons
 
 // Whether two elements of the tensor are at one address.
 bool overlaps_itself(const Tensor& tensor);
-// Whether some byte belongs to both.
-bool overlap(const Tensor& a, const Tensor& b);
 
 }  // namespace diverge::native

@@ -59,7 +59,8 @@ class Observer {
                                  storages_.begin());
       if (storage == storages_.size()) storages_.push_back(tensor.storage.get());
     }
-    observations_.push_back({name, role, snapshot(tensor), tensor.strides, storage, requires_grad});
+    observations_.push_back(
+        {name, role, snapshot(tensor), tensor.strides, storage, requires_grad, tensor.offset});
     if (tensor.twin) add(name + ".b", role, *tensor.twin, requires_grad);
   }
 

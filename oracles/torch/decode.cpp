@@ -42,6 +42,7 @@ Observation decode_observation(const Json& record, std::string_view& blob) {
     observation.value = decode_tensor(record, blob);
     observation.strides = record.at("strides").get<Sizes>();
     observation.storage = record.at("storage").get<int>();
+    observation.offset = record.at("offset").get<int64_t>();
     observation.requires_grad = record.at("requires_grad").get<bool>();
   } else if (record.contains("bool")) {
     observation.value = record.at("bool").get<bool>();

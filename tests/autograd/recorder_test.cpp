@@ -40,6 +40,10 @@ TEST(Recorder, RejectsTheWritesThatPyTorchDoes) {
   expect_rejected("y = empty([3], float64); sin(x0, out=y)", "out=");
 }
 
+TEST(Recorder, RejectsAnIntegerSumOfWhatRequiresGrad) {
+  expect_rejected("y = sum(x0, dtype=int64)", "not differentiable");
+}
+
 TEST(Recorder, ChecksOnlyTheSavedTensors) {
   const std::string modified = "modified by an inplace operation";
   expect_rejected("y = exp(x0); add_(y, 1)", modified);

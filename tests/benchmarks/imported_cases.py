@@ -1,6 +1,7 @@
+#!/usr/bin/env python3
 """Imports the bugs of tests/cases, pads each with 30 irrelevant ops, and minimizes it again.
 
-Usage: python3 tests/benchmarks/imported_cases.py [--import-only] [PART_OF_A_NAME ..]
+Usage: tests/benchmarks/imported_cases.py [--import-only] [PART_OF_A_NAME ..]
 Each script runs on the newest release that it fails on.
 """
 

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "engine/core/element_limit.h"
 #include "engine/core/error.h"
 #include "engine/core/half.h"
 #include "engine/core/tensor.h"
@@ -45,6 +46,14 @@ TEST(Tensor, ReadsThroughStridesAndOffset) {
 TEST(Tensor, RefusesHugeSizesBeforeAllocating) {
   EXPECT_THROW(allocate(DType::Float32, {int64_t{1} << 40, int64_t{1} << 40}), Unsupported);
   EXPECT_THROW(allocate(DType::Float32, {-1}), InvalidProgram);
+}
+
+TEST(Tensor, AnElementLimitHoldsOnlyInItsScope) {
+  {
+    const ElementLimit limit(5);
+    EXPECT_THROW(allocate(DType::Bool, {2, 3}), Unsupported);
+  }
+  EXPECT_EQ(allocate(DType::Bool, {2, 3}).numel(), 6);
 }
 
 }  // namespace

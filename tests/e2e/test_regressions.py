@@ -1,5 +1,7 @@
 """The programs in corpus/regressions. Those in core/ are one for each family of failure, and two controls."""
 
+from pathlib import Path
+
 import pytest
 from harness import NEWEST_TORCH, ROOT
 
@@ -43,3 +45,10 @@ def test_the_engine_gets_them_right_and_names_the_schema_violation(diverge):
 @pytest.mark.parametrize("version", ON_PYTORCH)
 def test_pytorch_fails_where_it_was_reported_to(diverge, torch_release, version):
     assert_kinds(diverge, ON_PYTORCH[version], "--python", torch_release(version))
+
+
+def test_the_engine_has_none_of_pytorchs_bugs_and_the_manual_lists_each(diverge):
+    results = diverge.json("check", ROOT / "corpus" / "findings", status=0)["results"]
+    page = (ROOT / "docs" / "findings.md").read_text()
+    assert results
+    assert [result["file"] for result in results if Path(result["file"]).name not in page] == []

@@ -89,6 +89,15 @@ TEST_F(JudgeTest, AnOutputMustNotBecomeAnAliasOfAnInput) {
   EXPECT_EQ(verdict.aspect, Aspect::Aliasing);
 }
 
+TEST_F(JudgeTest, OutputsMayLieSideBySideInOneStorage) {
+  const Trace eager = {step({seen({1, 2}), seen({3, 4}, DType::Float32, "out1", 1)})};
+  Trace compiled = {step({seen({1, 2}), seen({3, 4}, DType::Float32, "out1", 0)})};
+  compiled[0].observations[1].offset = 2;
+  EXPECT_EQ(judge(eager, compiled, reference).outcome, Outcome::Agree);
+  compiled[0].observations[1].offset = 1;
+  EXPECT_EQ(judge(eager, compiled, reference).aspect, Aspect::Aliasing);
+}
+
 TEST_F(JudgeTest, EachStepIsJudgedByItself) {
   const StepTrace fine = step({seen({1})});
   const StepTrace raises = failed(FailureKind::Raised);

@@ -70,6 +70,13 @@ Args Builder::apply(const Op& op, Form form, const Args& args) {
   if (form != Form::Functional) throw InternalError("a rule may not write, but one called {}_", op.name);
   if (const std::optional<Args> settled = with_literals(op, args)) return apply(op, form, *settled);
   const OpTypes types = op.is_tensor_op() ? infer_types(*this, op, args) : OpTypes{};
+  // Whether a float fits into an integer tensor is checked on its value.
+  for (size_t i = 0; op.is_tensor_op() && is_integer(types.compute) && i < op.params.size(); ++i) {
+    if (const SymbolicFloat* real = find_real(args[i]); real == nullptr || !real->hint) continue;
+    Args settled = args;
+    settled[i] = specialize(args[i]);
+    return apply(op, form, settled);
+  }
   const size_t before = graph_.instructions.size();
   Args results = rule(op).build({*this, op, args, types}).values;
   // The length of an expansion tells the rule's paths apart.

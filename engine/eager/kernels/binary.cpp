@@ -148,6 +148,12 @@ Tensor make_complex(const Call& call) {
                          [](Complex x, Complex y) { return Complex(x.real(), y.real()); });
 }
 
+// Unlike std::fmax and std::fmin, this skips a signalling NaN too.
+template <double (*kChoose)(double, double)>
+double skipping_nan(double x, double y) {
+  return is_nan(x) ? y : is_nan(y) ? x : kChoose(x, y);
+}
+
 double xlogy(double x, double y) { return x == 0 && !std::isnan(y) ? 0 : x * std::log(y); }
 
 template <class T>
@@ -196,8 +202,8 @@ void add_binary_kernels(KernelTable& table) {
   table.add("heaviside", binary({heaviside, heaviside}));
   table.add("maximum", binary({larger, larger}));
   table.add("minimum", binary({smaller, smaller}));
-  table.add("fmax", binary({[](double x, double y) { return std::fmax(x, y); }, larger}));
-  table.add("fmin", binary({[](double x, double y) { return std::fmin(x, y); }, smaller}));
+  table.add("fmax", binary({skipping_nan<larger<double>>, larger}));
+  table.add("fmin", binary({skipping_nan<smaller<double>>, smaller}));
 
   table.add("eq", any_predicate<std::equal_to<>>());
   table.add("ne", any_predicate<std::not_equal_to<>>());

@@ -197,6 +197,7 @@ class Observer:
                 "sizes": list(elements.shape),
                 "strides": list((tensor if strided else elements).stride()),
                 "storage": self._storages.setdefault(where, len(self._storages)) if where else -1,
+                "offset": tensor.storage_offset() if where else 0,
                 "requires_grad": requires_grad,
             }
             size = elements.numel() * elements.element_size()
