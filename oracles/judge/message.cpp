@@ -46,6 +46,8 @@ void append_placeholder(std::string& text) {
 std::string normalize_line(std::string_view line) {
   std::string text;
   for (size_t i = 0; i < line.size() && text.size() < kLongestSymptom;) {
+    // Any op without a derivative fails so, and for one reason: its backward is traced ahead of time.
+    if (text.ends_with("derivative for ")) return text + '#';
     size_t end = i;
     while (end < line.size() && is_word(line[end])) ++end;
     const bool opens = end < line.size() && (line[end] == '(' || line[end] == '[' || line[end] == '{');

@@ -116,6 +116,8 @@ TEST(NormalizeMessage, KeepsTheCauseAndDropsTheOccurrence) {
   EXPECT_EQ(normalize_message("Could not guard on expression Eq(u0, 1) (unhinted: Eq(u0, 1)).\nmore"),
             normalize_message("Could not guard on expression 3*u12 + s0 < -2 (unhinted: u12 < 0)."));
   EXPECT_EQ(normalize_message("\n  buf12 has dtype torch.float16 at 0x7f00"), "# has dtype # at #");
+  EXPECT_EQ(normalize_message("derivative for aten::floor_divide is not implemented"),
+            normalize_message("derivative for aten::heaviside is not implemented"));
   EXPECT_NE(normalize_message("'Symbol' object has no attribute 'get_size'"),
             normalize_message("'Symbol' object has no attribute 'dtype'"));
 }

@@ -62,6 +62,9 @@ _NEEDS_VALUE = re.compile(
     r"|trying to get a value out of symbolic"
 )
 
+# PyTorch's way of saying that it takes an unbacked size for one that does not broadcast.
+_PRESUMED_NOT_ONE = "non-broadcasting semantics require"
+
 _ASKED_IN_AN_OP = re.compile(
     r"^Caused by:.*\((_dynamo/utils.py:\d+ in run_node|(?!_dynamo/|fx/)[\w/]+\.py:\d+ in \w+)\)$",
     re.MULTILINE,
@@ -169,6 +172,8 @@ def _classify(chain: list[BaseException]) -> str:
     texts = [_text(cause) for cause in chain]
     if any(_NEEDS_VALUE.search(text) for text in texts):
         return "data-dependent" if _asked_by_library(chain) else "limitation"
+    if any(_PRESUMED_NOT_ONE in text for text in texts):
+        return "data-dependent"
     if any(_RAISED_WHILE_TRACING.search(text) for text in texts):
         return "raised"
     if any(_is_any(cause, _REFUSALS) for cause in chain) or any(_DOCUMENTED.search(t) for t in texts):
