@@ -34,7 +34,7 @@ DIVERGE_ANYWHERE T times(T x, T y) {
 
 template <class T>
 DIVERGE_ANYWHERE bool is_nan(T x) {
-  return !(x <= T(0)) && !(x > T(0));
+  return !(x <= T(0)) && !(x > T(0));  // NOLINT(misc-redundant-expression): it is for integers
 }
 
 template <class T>

@@ -40,9 +40,8 @@ def main():
     for name, statements in KINDS.items():
         for backward in (False, True):
             short, long = (seconds(args, program(statements, ops, backward)) for ops in (1_000, 10_000))
-            print(
-                f"{name}{' with backward' * backward}: {short:.2f} s and {long:.2f} s, {long / short:.1f} times"
-            )
+            label = name + " with backward" * backward
+            print(f"{label}: {short:.2f} s and {long:.2f} s, {long / short:.1f} times")
 
 
 if __name__ == "__main__":

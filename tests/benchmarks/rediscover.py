@@ -1,10 +1,10 @@
 #!/usr/bin/env python3
-"""How long one job takes, from an empty corpus and with a focus, to find each failure of corpus/regressions/core.
+"""How long one job with a focus and an empty corpus takes to find each failure of corpus/regressions/core.
 
     tests/benchmarks/rediscover.py --seeds 1 2 3
 
 A confirmed finding is the same failure if it has the same kind and, numbers apart, the same title as the
-stored program has on that release, and contains the construct that the failure is about. The run is then ended.
+stored program has on that release, and contains the construct that the failure is about.
 """
 
 import re

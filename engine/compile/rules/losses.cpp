@@ -22,7 +22,9 @@ Term smooth_l1_loss(C c) {
 
 Term binary_cross_entropy_with_logits(C c) {
   require_sizes(c, sizes_of(c[1]), sizes_of(c[0]), "the target");
-  return reduced(c, (1 - wide(c, 1)) * wide(c, 0) - wide(c, 0).op("logsigmoid"));
+  // The two terms cancel for a logit far below zero.
+  const Term logits = as_tensor(operand(c, 0), DType::Float64);
+  return reduced(c, (1 - as_tensor(operand(c, 1), DType::Float64)) * logits - logits.op("logsigmoid"));
 }
 
 int class_dim(C c) {
