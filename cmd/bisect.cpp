@@ -1,7 +1,7 @@
 #include "cmd/console.h"
 #include "cmd/present.h"
 #include "cmd/workbench.h"
-#include "fuzz/replay.h"
+#include "fuzz/bisection.h"
 
 namespace diverge::cmd {
 namespace {

@@ -5,7 +5,7 @@
 #include "cmd/workbench.h"
 #include "engine/ir/text_format.h"
 #include "fuzz/admit.h"
-#include "fuzz/replay.h"
+#include "fuzz/bisection.h"
 
 namespace diverge::cmd {
 namespace {
@@ -56,14 +56,15 @@ void store(const Arguments& arguments, Workbench& bench, const std::vector<Check
   std::vector<Candidate> candidates;
   for (const Checked& checked : results) {
     if (!checked.verdict.diverges()) continue;
-    Program program = checked.program ? *checked.program : bench.load(checked.file).program;
-    if (!bench.options().backend.empty()) program.options.backend = bench.options().backend;
-    candidates.push_back({std::move(program), checked.verdict});
+    // An imported script has steps of its own, and so a verdict of its own.
+    Repro repro = checked.program ? Repro{.program = *checked.program, .verdict = checked.verdict}
+                                  : bench.load(checked.file);
+    candidates.push_back({std::move(repro.program), std::move(repro.verdict)});
   }
   if (candidates.empty()) return;
   Corpus corpus(arguments.corpus(), Access::Create);
-  for (const Finding& finding :
-       admit(corpus, bench.target(), std::move(candidates), arguments.command_line)) {
+  for (const Finding& finding : admit(corpus, bench.target(), std::move(candidates), arguments.command_line,
+                                      bench.options().backend)) {
     say(fmt::format("stored as {}  {}", finding.id, headline(finding)));
   }
 }

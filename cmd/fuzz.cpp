@@ -110,7 +110,7 @@ void print_summary(const CampaignStatus& status, const Arguments& arguments) {
                            counted(status.dropped, "divergence")));
   }
   if (status.postponed > 0) {
-    print_line(fmt::format("There was no time to look into {}; the next run on this corpus will.",
+    print_line(fmt::format("There was no time to look into {}; later runs on this corpus will.",
                            counted(status.postponed, "more divergence")));
   }
   std::vector<Finding> fresh;
@@ -131,12 +131,12 @@ void print_summary(const CampaignStatus& status, const Arguments& arguments) {
   };
   if (!fresh.empty()) {
     suggest({"show", fresh.front().id}, false);
-    suggest({"export", fresh.front().id, "--format", "py", "-o", "repro.py"}, false);
+    suggest({"export", fresh.front().id, "--format", "py", "-o", "repro.py"}, arguments.has("--preload"));
     suggest({"report", "--format", "html", "-o", "report.html"}, false);
     return;
   }
   if (old > 0) suggest({"list"}, false);
-  if (status.run.build.target == "native" && !arguments.has("--inject")) {
+  if (status.run.build.is_native() && !arguments.has("--inject")) {
     suggest({"fuzz", "--python", "python3", "--time", "10m"}, false);
   } else {
     suggest({"fuzz", "--time", "1h"}, true);

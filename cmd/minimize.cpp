@@ -13,7 +13,8 @@ int run(const Arguments& arguments) {
   Workbench bench(arguments, is_script(subject));
   ShrinkOptions options{.budget = static_cast<int>(
                             arguments.integer("--budget", bench.is_torch() ? 400 : 20'000, 1, 1'000'000'000)),
-                        .deadline = clock_seconds() + arguments.duration("--time", kNever)};
+                        .deadline = clock_seconds() + arguments.duration("--time", kNever),
+                        .backend = bench.options().backend};
   Repro repro = bench.load(subject);
   check_writable(output);
   const Build found_on = repro.build;
@@ -24,8 +25,6 @@ int run(const Arguments& arguments) {
         verdict_text(repro.verdict),
         found_on.id.empty() || is_script(subject) ? "" : "; it was found on " + build_text(found_on));
   }
-  if (!bench.options().backend.empty()) repro.program.options.backend = bench.options().backend;
-
   const int ops_before = count_ops(repro.program);
   StatusLine line;
   options.on_progress = [&](const Program& program) {
@@ -36,7 +35,10 @@ int run(const Arguments& arguments) {
   line.clear();
   if (!reduction.finished) say("stopped early; this is the smallest program so far");
   repro.program = reduction.program;
-  if (reduction.confirmation.failures > 0) repro.verdict = reduction.confirmation.verdict;
+  const bool confirmed = reduction.confirmation.failures > 0;
+  const Verdict verdict = confirmed ? reduction.confirmation.verdict : repro.verdict;
+  // The original's verdict names steps and values that may be gone. Without one, a script checks everything.
+  repro.verdict = confirmed ? verdict : Verdict{};
   if (is_script(output) && stop_signal() == 0) bench.annotate(repro);
   write_file(output, export_repro(repro, is_script(output) ? "py" : "dvg"));
 
@@ -44,13 +46,13 @@ int run(const Arguments& arguments) {
   if (arguments.json()) {
     print(Json::object({{"ops_before", ops_before},
                         {"ops_after", ops_after},
-                        {"kind", name(repro.verdict.kind)},
-                        {"title", repro.verdict.title},
+                        {"kind", name(verdict.kind)},
+                        {"title", verdict.title},
                         {"finished", reduction.finished},
                         {"output", output}}));
   } else if (output != "-") {
-    print_line(fmt::format("{}: {} -> {}; {}", output, ops_before, counted(ops_after, "op"),
-                           verdict_text(repro.verdict)));
+    print_line(
+        fmt::format("{}: {} -> {}; {}", output, ops_before, counted(ops_after, "op"), verdict_text(verdict)));
   }
   return kNothingToReport;
 }

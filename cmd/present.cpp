@@ -49,11 +49,6 @@ std::string build_text(const Build& build) {
   return build.device == "cpu" ? text : text + " on " + build.device;
 }
 
-std::string blame_text(const Blame& blame) {
-  return fmt::format("{}{}{}{}", blame.stage, blame.culprit.empty() ? "" : ": ", blame.culprit,
-                     blame.stale ? " (a stale guard or cache)" : "");
-}
-
 std::string verdict_text(const Verdict& verdict) {
   if (verdict.diverges()) return fmt::format("{}: {}", name(verdict.kind), verdict.title);
   return fmt::format("{}{}{}", name(verdict.outcome), verdict.reason.empty() ? "" : ": ", verdict.reason);

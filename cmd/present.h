@@ -13,8 +13,6 @@ Json json_of(const Build& build);
 
 // "torch 2.14.1", with the device and the build's identity where they add something.
 std::string build_text(const Build& build);
-// "inductor: reinplace"
-std::string blame_text(const Blame& blame);
 // "wrong-value: out0 differs", "agree", "inconclusive: ties"
 std::string verdict_text(const Verdict& verdict);
 // The title, after "[unconfirmed]" or "[flaky 2/5]" where that applies.

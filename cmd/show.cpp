@@ -2,6 +2,7 @@
 #include "cmd/present.h"
 #include "corpus/corpus.h"
 #include "engine/core/text.h"
+#include "reports/digest.h"
 
 namespace diverge::cmd {
 namespace {
@@ -68,7 +69,7 @@ void print_text(const Finding& finding, const std::vector<Occurrence>& occurrenc
   std::vector<std::vector<std::string>> facts = {
       {"State", fmt::format("{} since {}", name(finding.state), time_text(finding.state_since))},
       {"Link", finding.link},
-      {"Blame", blame_text(best.blame)},
+      {"Blame", reports::blame_text(best.blame)},
       {"Alone", best.attempts == 0
                     ? "not run"
                     : fmt::format("failed {} of {}", best.failures, counted(best.attempts, "run"))},

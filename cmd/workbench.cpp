@@ -7,6 +7,7 @@
 #include "engine/ir/text_format.h"
 #include "fuzz/stop.h"
 #include "fuzz/targets.h"
+#include "oracles/likeness.h"
 #include "oracles/native/native_target.h"
 
 namespace diverge::cmd {
@@ -110,8 +111,8 @@ void Workbench::annotate(Repro& repro) {
   if (repro.options.preload.empty()) repro.options.preload = options_.preload;
   // Without a Python the engine stands in, unless this is a program that kills it.
   const Verdict& verdict = repro.verdict;
-  const bool fatal = verdict.diverges() && (verdict.kind == Kind::Crash || verdict.kind == Kind::Hang);
-  if (!is_torch() && (!is_native(repro.program) || (fatal && repro.build.target == "native"))) return;
+  const bool fatal = verdict.diverges() && is_fatal(verdict.kind);
+  if (!is_torch() && (!is_native(repro.program) || (fatal && repro.build.is_native()))) return;
   const auto values =
       is_torch() ? target().inspect(repro.program) : make_native_target({})->inspect(repro.program);
   if (values) repro.values = *values;

@@ -88,7 +88,7 @@ std::vector<Occurrence> load_occurrences(Database& database, const Group& group)
         {member}, [&](Row& row) { all.push_back(read_occurrence(database, row)); });
   }
   const auto rank = [](const Occurrence& each) {
-    return std::tuple(each.passes_now, !each.confirmed(), !each.minimized, !is_silent(each.verdict.kind),
+    return std::tuple(!each.minimized, each.passes_now, !each.confirmed(), !is_silent(each.verdict.kind),
                       each.ops, each.program.size(), each.id);
   };
   std::stable_sort(all.begin(), all.end(), [&](const auto& a, const auto& b) { return rank(a) < rank(b); });

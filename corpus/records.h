@@ -61,7 +61,7 @@ struct Sighting {
 // One bug.
 struct Finding {
   std::string id;
-  Occurrence best;             // the one to show: still failing, confirmed and small, in that order
+  Occurrence best;             // the one to show: minimized, still failing, confirmed, small
   std::vector<Alias> aliases;  // its own first
   State state = State::New;
   Timestamp state_since = 0;  // when it was first seen, triaged, fixed or seen again

@@ -3,13 +3,13 @@
 namespace diverge {
 
 std::vector<Finding> admit(Corpus& corpus, Target& target, std::vector<Candidate> candidates,
-                           const std::string& command_line) {
+                           const std::string& command_line, const std::string& backend) {
   const auto count = static_cast<int64_t>(candidates.size());
   const RunRecord run = corpus.begin_run({.command = "check",
                                           .options = command_line,
                                           .build = target.build(),
                                           .counts = {.programs = count, .diverged = count}});
-  Intake intake(corpus, target, {.run = run.id}, {});
+  Intake intake(corpus, target, {.run = run.id, .backend = backend}, {});
   try {
     for (Candidate& candidate : candidates) {
       intake.offer(std::move(candidate));

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "engine/ir/edit.h"
 #include "engine/ir/text_format.h"
 #include "fuzz/signature.h"
 
@@ -14,6 +13,7 @@ namespace {
 constexpr int kSmallOps = 4;
 constexpr int kTolerableOps = 6;
 constexpr int kMaxRetries = 8;
+// A job takes this many from the backlog, and so has time left to search.
 constexpr int kResumed = 24;
 // After this many candidates with one symptom have passed when run alone, the search is what causes it.
 constexpr int kMaxUnreproduced = 3;
@@ -37,36 +37,9 @@ struct Allowance {
 
 Allowance allowance(const Build& build, Kind kind) {
   if (kind == Kind::Hang) return {6, 1, 60, 60};
-  if (build.target == "native") return {3000, 2, 0.2, 0.1};
+  if (build.is_native()) return {3000, 2, 0.2, 0.1};
   if (is_minor(kind)) return {50, 1, 20, 4};
   return is_silent(kind) ? Allowance{200, 2, 20, 8} : Allowance{120, 1, 20, 6};
-}
-
-// The last op may be no more than the first to touch a bad value, and then each op has a symptom of its own.
-// If a multiplication in its place fails too, that program stands for them all.
-std::optional<Candidate> generalize(Target& target, const Program& program, const Verdict& verdict,
-                                    const Blame& blame) {
-  constexpr size_t kMostOperands = 2;
-  const std::vector<Node>& nodes = program.function.body.nodes;
-  if (nodes.empty() || node_name(nodes.back()) == "mul") return std::nullopt;
-  std::vector<Ref> operands;
-  for_each_ref(nodes.back().args, [&](const Arg& arg) { operands.push_back(arg.ref()); });
-  operands.resize(std::min(operands.size(), kMostOperands));
-  for (Ref operand : operands) {
-    Program general = program;
-    Block& body = general.function.body;
-    const Ref product = general.function.new_value();
-    body.nodes.back() = {.op = &op_named("mul"), .args = {operand, 2}, .results = {product}};
-    for (Ref result : nodes.back().results) replace_uses(body, result, product);
-    if (nodes.back().results.empty()) body.results.emplace_back(product);
-    if (!target.inspect(general)) continue;
-    const Verdict seen = target.search({&general, 1}).front().verdict;
-    if (!seen.diverges() || !same_sort(seen, verdict) || seen.aspect != verdict.aspect) continue;
-    // Another error, from another stage, is another bug.
-    if (seen.symptom == verdict.symptom || target.blame(general, seen).stage == blame.stage)
-      return Candidate{std::move(general), seen};
-  }
-  return std::nullopt;
 }
 
 }  // namespace
@@ -108,7 +81,7 @@ void Intake::offer(Candidate candidate) {
 }
 
 bool Intake::is_due(const Candidate& candidate) const {
-  if (!candidate.screened || build_.target == "native") return true;
+  if (!candidate.screened || build_.is_native()) return true;
   const double elapsed = clock_seconds() - started_;
   return seconds_ <= kShare * elapsed &&
          (!is_minor(candidate.verdict.kind) || minor_seconds_ <= kMinorShare * elapsed);
@@ -144,8 +117,8 @@ void Intake::work(bool all) {
 // The minimizer can get stuck, and another start often gets further.
 bool Intake::deserves_retry(const KnownBug& bug) const {
   if (!options_.minimize || is_minor(bug.kind)) return false;
-  return build_.target == "native" ? bug.ops > kSmallOps && bug.retries < kMaxRetries
-                                   : bug.ops > kTolerableOps && bug.retries == 0;
+  return build_.is_native() ? bug.ops > kSmallOps && bug.retries < kMaxRetries
+                            : bug.ops > kTolerableOps && bug.retries == 0;
 }
 
 bool Intake::count_hit(KnownBug* bug) {
@@ -158,12 +131,16 @@ bool Intake::count_hit(KnownBug* bug) {
 
 bool Intake::recognize(Candidate& candidate) {
   if (!symptom_identifies(build_, candidate.verdict)) {
-    if (build_.target == "native") return !candidate.screened && recognize_by_pass(candidate);
+    if (build_.is_native()) return !candidate.screened && recognize_by_pass(candidate);
     known_.reload();
     return recognize_by_removal(candidate);
   }
   const std::string signature = symptom_signature(build_, candidate.verdict);
-  if (unreproduced_[signature] >= kMaxUnreproduced || !hooks_.claim(signature)) return true;
+  if (unreproduced_[signature] >= kMaxUnreproduced) {
+    hooks_.on_dropped();
+    return true;
+  }
+  if (!hooks_.claim(signature)) return true;
   known_.reload();
   return count_hit(known_.with_signature(signature));
 }
@@ -192,18 +169,17 @@ bool Intake::recognize_by_removal(Candidate& candidate) {
   while (tried.size() < kMaxRemovals) {
     const auto values = target_.inspect(candidate.program);
     if (!values) return false;
-    auto matches = known_.matches(describe_statements(candidate.program, *values), candidate.verdict.kind);
+    auto matches = known_.matches(describe_statements(candidate.program, *values), candidate.verdict);
     std::erase_if(matches,
                   [&](const KnownBugs::Match& match) { return tried.contains(match.pattern->front()); });
     if (matches.empty()) return false;
     const auto [bug, pattern] = matches.front();
     tried.insert(pattern->front());
-    std::optional<Program> rest = take_out(candidate.program, *values, pattern->front());
-    if (!rest) continue;
-    const Verdict verdict = target_.search({&*rest, 1}).front().verdict;
+    Program rest = take_out(candidate.program, *values, pattern->front());
+    const Verdict verdict = target_.search({&rest, 1}).front().verdict;
     if (verdict.outcome == Outcome::Agree) return count_hit(bug);
-    if (!verdict.diverges() || !same_sort(verdict, candidate.verdict)) continue;
-    candidate.program = std::move(*rest);
+    if (!same_sort(verdict, candidate.verdict)) continue;
+    candidate.program = std::move(rest);
     candidate.verdict = verdict;
   }
   return false;
@@ -214,7 +190,7 @@ bool Intake::reproduce(Candidate& candidate) {
   Verdict alone = target_.confirm(candidate.program);
   if (!alone.diverges()) {
     // A failure that the search repeats comes from its shortcuts; one that it does not may be flaky.
-    const bool fatal = candidate.verdict.kind == Kind::Crash || candidate.verdict.kind == Kind::Hang;
+    const bool fatal = is_fatal(candidate.verdict.kind);
     if (fatal || !target_.search({&candidate.program, 1}).front().verdict.diverges()) {
       alone = target_.confirm(candidate.program);
     }
@@ -224,20 +200,26 @@ bool Intake::reproduce(Candidate& candidate) {
     hooks_.on_dropped();
     return false;
   }
-  const bool changed = !same_sort(alone, candidate.verdict) || alone.symptom != candidate.verdict.symptom;
+  const bool changed = !same_symptom(alone, candidate.verdict);
   if (changed) ++unreproduced_[symptom_signature(build_, candidate.verdict)];
   candidate.verdict = std::move(alone);
   return !changed || !recognize(candidate);
 }
 
 bool Intake::investigate(Candidate& candidate) {
-  if (!reproduce(candidate)) return false;
+  // Running alone is dear on PyTorch, and the search is seldom wrong about a value. Its minimized program
+  // still has to fail alone.
+  int& unreproduced = unreproduced_[symptom_signature(build_, candidate.verdict)];
+  const bool trusted =
+      !build_.is_native() && is_silent(candidate.verdict.kind) && unreproduced < kMaxUnreproduced;
+  if (!trusted && !reproduce(candidate)) return false;
 
   const Allowance allowed = allowance(build_, candidate.verdict.kind);
-  const bool by_pattern = build_.target != "native" && !symptom_identifies(build_, candidate.verdict);
+  const bool by_pattern = !build_.is_native() && !symptom_identifies(build_, candidate.verdict);
   KnownBug* twin = nullptr;
   ShrinkOptions options{.budget = allowed.candidates,
                         .deadline = options_.deadline - allowed.concluding_seconds,
+                        .backend = options_.backend,
                         .on_run = hooks_.on_run};
   options.on_progress = [&](const Program& program) {
     twin = by_pattern ? known_.resembling(program, candidate.verdict) : nullptr;
@@ -255,6 +237,7 @@ bool Intake::investigate(Candidate& candidate) {
       (!reduction.finished && count_ops(candidate.program) > kSmallOps))
     throw Interrupted();
   if (reduction.confirmation.failures > 0) return conclude(candidate, reduction.confirmation);
+  if (trusted) ++unreproduced;
   hooks_.on_dropped();
   return false;
 }
@@ -276,14 +259,14 @@ bool Intake::conclude(const Candidate& candidate, const Confirmation& confirmati
   };
   const std::string signature = signature_of(program, verdict);
   const std::optional<Candidate> general =
-      build_.target == "native" ? std::nullopt : generalize(target_, program, verdict, occurrence.blame);
+      build_.is_native() ? std::nullopt : generalize(target_, program, verdict, occurrence.blame);
   const std::string general_signature =
       general ? signature_of(general->program, general->verdict) : signature;
   known_.reload();
   KnownBug* bug = known_.with_signature(signature);
   if (!bug) bug = known_.with_signature(general_signature);
   // One broken pass of the engine has many symptoms.
-  if (!bug && build_.target == "native") bug = known_.in_stage(occurrence.blame.stage);
+  if (!bug && build_.is_native()) bug = known_.in_stage(occurrence.blame.stage);
   const std::string id = corpus_.add_occurrence(options_.run, signature, occurrence, bug ? bug->id : "");
   if (general_signature != signature && !known_.with_signature(general_signature)) {
     corpus_.add_occurrence(options_.run, general_signature,

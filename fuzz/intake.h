@@ -1,7 +1,7 @@
 // Turns a search's divergences into stored findings, one for each root cause.
 //
-// A known bug is recognized cheaply, and only counted. Anything else waits its turn, and is then run alone,
-// minimized, confirmed, blamed and stored. What never fails alone is dropped. What there is no time for goes
+// A known bug is recognized cheaply, and only counted. Anything else waits its turn, and is then minimized,
+// run alone, blamed and stored. What never fails alone is dropped. What there is no time for goes
 // to the corpus's backlog, and is no finding until a later run has made it one.
 #pragma once
 
@@ -30,6 +30,7 @@ struct IntakeOptions {
   std::string run;
   bool minimize = true;
   double deadline = kNever;  // of clock_seconds; by then everything has to be stored
+  std::string backend;       // as in ShrinkOptions
 };
 
 class Intake {

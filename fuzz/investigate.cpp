@@ -1,5 +1,6 @@
 #include "fuzz/investigate.h"
 
+#include "engine/ir/edit.h"
 #include "engine/ir/text_format.h"
 #include "oracles/minimize/minimize.h"
 
@@ -13,10 +14,8 @@ constexpr int kCostOfRunningAlone = 4;
 std::vector<bool> each_fails_alone(Target& target, std::span<const Program> candidates,
                                    const Verdict& verdict) {
   std::vector<bool> results;
-  for (const Program& candidate : candidates) {
-    const Verdict seen = target.confirm(candidate);
-    results.push_back(seen.diverges() && same_sort(seen, verdict) && seen.symptom == verdict.symptom);
-  }
+  for (const Program& candidate : candidates)
+    results.push_back(same_symptom(target.confirm(candidate), verdict));
   return results;
 }
 
@@ -42,6 +41,7 @@ Reduction shrink_and_confirm(Target& target, const Program& program, const Verdi
   };
   const int budget = alone ? options.budget / kCostOfRunningAlone + 1 : options.budget;
   result.program = minimize(program, predicate, {.budget = budget, .on_progress = on_progress});
+  if (!options.backend.empty()) result.program.options.backend = options.backend;
   try {
     if (!abandoned) result.confirmation = confirm_repeatedly(target, result.program, confirmations);
   } catch (const Interrupted&) {
@@ -51,10 +51,6 @@ Reduction shrink_and_confirm(Target& target, const Program& program, const Verdi
 }
 
 }  // namespace
-
-bool same_sort(const Verdict& a, const Verdict& b) {
-  return a.kind == b.kind || (is_silent(a.kind) && is_silent(b.kind));
-}
 
 Confirmation confirm_repeatedly(Target& target, const Program& program, int attempts) {
   Confirmation result;
@@ -74,8 +70,34 @@ Reduction shrink(Target& target, const Program& program, const Verdict& verdict,
   Reduction quick = shrink_and_confirm(target, program, verdict, options, confirmations, false);
   const bool hidden = quick.finished && to_text(quick.program) == to_text(program) &&
                       !same_bug(target, verdict).holds({&program, 1}).front();
-  const bool lost = quick.confirmation.attempts > 0 && quick.confirmation.failures == 0;
+  const bool lost = quick.confirmation.attempts > 0 && !same_sort(quick.confirmation.verdict, verdict) &&
+                    each_fails_alone(target, {&program, 1}, verdict).front();
   return hidden || lost ? shrink_and_confirm(target, program, verdict, options, confirmations, true) : quick;
+}
+
+std::optional<Candidate> generalize(Target& target, const Program& program, const Verdict& verdict,
+                                    const Blame& blame) {
+  constexpr size_t kMostOperands = 2;
+  const std::vector<Node>& nodes = program.function.body.nodes;
+  if (nodes.empty() || node_name(nodes.back()) == "mul") return std::nullopt;
+  std::vector<Ref> operands;
+  for_each_ref(nodes.back().args, [&](const Arg& arg) { operands.push_back(arg.ref()); });
+  operands.resize(std::min(operands.size(), kMostOperands));
+  for (Ref operand : operands) {
+    Program general = program;
+    Block& body = general.function.body;
+    const Ref product = general.function.new_value();
+    body.nodes.back() = {.op = &op_named("mul"), .args = {operand, 2}, .results = {product}};
+    for (Ref result : nodes.back().results) replace_uses(body, result, product);
+    if (nodes.back().results.empty()) body.results.emplace_back(product);
+    if (!target.inspect(general)) continue;
+    const Verdict seen = target.search({&general, 1}).front().verdict;
+    if (!same_sort(seen, verdict) || seen.aspect != verdict.aspect) continue;
+    // Another error, from another stage, is another bug.
+    if (seen.symptom == verdict.symptom || target.blame(general, seen).stage == blame.stage)
+      return Candidate{std::move(general), seen};
+  }
+  return std::nullopt;
 }
 
 Occurrence occurrence_of(const Program& program, const Verdict& verdict, const Build& build) {

@@ -4,12 +4,11 @@
 #include <functional>
 
 #include "corpus/records.h"
+#include "fuzz/candidate_queue.h"
 #include "fuzz/stop.h"
+#include "oracles/likeness.h"
 
 namespace diverge {
-
-// Whether two divergences could be the same bug: both are silent, or they are of one kind.
-bool same_sort(const Verdict& a, const Verdict& b);
 
 struct Confirmation {
   Verdict verdict;  // of a run that failed, or of the last one if none did
@@ -23,6 +22,8 @@ Confirmation confirm_repeatedly(Target& target, const Program& program, int atte
 struct ShrinkOptions {
   int budget = 400;
   double deadline = kNever;  // of clock_seconds
+  // What the target compiles every program with, if anything. The result records it.
+  std::string backend;
   // As for `minimize`.
   std::function<bool(const Program&)> on_progress = [](const Program&) { return true; };
   // Told of candidates before they run.
@@ -36,10 +37,16 @@ struct Reduction {
   Confirmation confirmation;
 };
 
-// Shrinks a program that fails alone as `verdict` says, and confirms the result. The search uses the target's
-// shortcuts; if they hide the bug, or the result needs them to fail, it starts again without them.
+// Shrinks a program that fails as `verdict` says, and confirms the result. The search uses the target's
+// shortcuts. If they hide the bug, or the result needs them to fail and the program does not, it starts again
+// without them.
 Reduction shrink(Target& target, const Program& program, const Verdict& verdict, const ShrinkOptions& options,
                  int confirmations);
+
+// The last op may be no more than the first to touch a bad value, and then each op has a symptom of its own.
+// If a multiplication in its place fails too, that program stands for them all.
+std::optional<Candidate> generalize(Target& target, const Program& program, const Verdict& verdict,
+                                    const Blame& blame);
 
 // With the text and size of the program filled in.
 Occurrence occurrence_of(const Program& program, const Verdict& verdict, const Build& build);

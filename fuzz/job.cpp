@@ -31,14 +31,14 @@ class Job {
         build_(target_->build()),
         source_(grammar(), options.target.backend),
         run_(join_run()),
-        intake_(corpus_, *target_, {run_, options.minimize, deadline}, hooks()) {}
+        intake_(corpus_, *target_, {run_, options.minimize, deadline, options.target.backend}, hooks()) {}
 
   void run() {
     try {
       load_seeds();
       if (slot_.deaths > 0) {
         recover();
-      } else if (resumes()) {
+      } else if (uses_earlier_runs()) {
         intake_.resume();
       }
       while (search_once()) {
@@ -61,7 +61,7 @@ class Job {
     if (should_stop()) throw Interrupted();
     ++slot_.heartbeat;
     // PyTorch runs in other processes, and cannot take this one down.
-    if (build_.target == "native" && slot_.deaths == 0) slot_.set_running(programs);
+    if (build_.is_native() && slot_.deaths == 0) slot_.set_running(programs);
   }
 
   std::unique_ptr<Target> start_target() const {
@@ -96,7 +96,7 @@ class Job {
     return {.on_run = [this](std::span<const Program> programs) { watch(programs); },
             .on_known =
                 [this](const Program& minimized) {
-                  if (options_.steering) source_.avoid(minimized);
+                  if (options_.steering) source_.discourage(minimized);
                 },
             .on_stored = [this] { ++board_.stored; },
             .on_dropped = [this] { ++board_.dropped; },
@@ -114,11 +114,11 @@ class Job {
   }
 
   // Earlier runs' programs would bring in what this one may be asked to leave out.
-  bool resumes() const { return options_.grammar.ops.empty() && options_.grammar.focus.empty(); }
+  bool uses_earlier_runs() const { return options_.grammar.ops.empty() && options_.grammar.focus.empty(); }
 
   void load_seeds() {
     for (const Program& example : options_.examples) source_.pin(example);
-    if (!options_.feedback || !resumes()) return;
+    if (!options_.feedback || !uses_earlier_runs()) return;
     const uint64_t salt = mix(options_.stream.seed, &slot_ - shared_.slots().data());
     for (std::string& seed : corpus_.seeds(build_.target, ProgramSource::kPoolSize, salt))
       source_.keep(std::move(seed));
@@ -190,7 +190,7 @@ class Job {
       statistics_.add(batch[i], runs[i]);
       // An error hides whatever the program would have computed. Only on PyTorch is a run dear enough to
       // mind.
-      if (options_.steering && build_.target != "native") {
+      if (options_.steering && !build_.is_native()) {
         source_.learn(batch[i], verdict.outcome == Outcome::Inconclusive ||
                                     (verdict.diverges() && !is_silent(verdict.kind)));
       }

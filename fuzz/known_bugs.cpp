@@ -9,10 +9,12 @@
 namespace diverge {
 namespace {
 
-// Whether a bug of one kind could be behind a divergence of the other. A wrong forward result can spoil a
-// gradient, but not the other way round.
-bool could_cause(Kind bug, Kind seen) {
-  return bug == seen || (is_silent(bug) && is_silent(seen) && bug != Kind::WrongGrad);
+// Whether the bug could be behind the divergence. A wrong forward result can spoil a gradient, but not the
+// other way round. Wrong aliasing needs only the commonest ops, whose removal would cure many other bugs too.
+bool could_cause(const KnownBug& bug, const Verdict& seen) {
+  if (bug.aspect == Aspect::Aliasing) return seen.aspect == Aspect::Aliasing;
+  return bug.kind == seen.kind ||
+         (is_silent(bug.kind) && is_silent(seen.kind) && bug.kind != Kind::WrongGrad);
 }
 
 }  // namespace
@@ -35,6 +37,7 @@ void KnownBugs::load(const Finding& finding) {
     KnownBug& bug = bugs_[finding.id];
     bug.id = finding.id;
     bug.kind = finding.kind();
+    bug.aspect = finding.best.verdict.aspect;
     bug.stage = finding.best.blame.stage;
     bug.smallest = std::move(smallest);
     bug.ops = finding.best.ops;
@@ -49,7 +52,7 @@ void KnownBugs::load(const Finding& finding) {
 }
 
 void KnownBugs::learn(KnownBug& bug, const Program& program, const Verdict& verdict) {
-  if (build_.target == "native") return;  // its bugs are recognized by their pass
+  if (build_.is_native()) return;  // its bugs are recognized by their pass
   bug.essences.insert(essence(program, verdict));
   if (const auto values = target_.inspect(program)) bug.patterns.insert(pattern_of(program, *values));
 }
@@ -78,16 +81,16 @@ KnownBug* KnownBugs::resembling(const Program& program, const Verdict& verdict) 
   const int ops = count_ops(program);
   const std::string essential = essence(program, verdict);
   for (auto& [id, bug] : bugs_) {
-    if (could_cause(bug.kind, verdict.kind) && ops <= bug.ops + 1 && bug.essences.contains(essential))
-      return &bug;
+    if (could_cause(bug, verdict) && ops <= bug.ops + 1 && bug.essences.contains(essential)) return &bug;
   }
   return nullptr;
 }
 
-std::vector<KnownBugs::Match> KnownBugs::matches(const std::vector<std::string>& statements, Kind kind) {
+std::vector<KnownBugs::Match> KnownBugs::matches(const std::vector<std::string>& statements,
+                                                 const Verdict& verdict) {
   std::vector<Match> found;
   for (auto& [id, bug] : bugs_) {
-    if (!could_cause(bug.kind, kind)) continue;
+    if (!could_cause(bug, verdict)) continue;
     for (const Pattern& pattern : bug.patterns) {
       if (contains(statements, pattern)) found.push_back({&bug, &pattern});
     }

@@ -13,6 +13,7 @@ namespace diverge {
 struct KnownBug {
   std::string id;
   Kind kind = Kind::WrongValue;
+  Aspect aspect = Aspect::None;
   std::string stage;
   Program smallest;
   int ops = 0;
@@ -46,7 +47,7 @@ class KnownBugs {
     const Pattern* pattern;
   };
   // The patterns that occur among a program's statements, those of the most frequent bugs first.
-  std::vector<Match> matches(const std::vector<std::string>& statements, Kind kind);
+  std::vector<Match> matches(const std::vector<std::string>& statements, const Verdict& verdict);
 
   // Adds a small program that is known to show `bug`.
   void learn(KnownBug& bug, const Program& program, const Verdict& verdict);

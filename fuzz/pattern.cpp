@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
+#include "engine/ir/edit.h"
 #include "fuzz/signature.h"
+#include "oracles/literal.h"
 
 namespace diverge {
 namespace {
@@ -36,55 +38,6 @@ std::string describe(const Node& node, const std::vector<CallValues>& values) {
   return text;
 }
 
-template <class Number>
-Args as_args(const std::vector<Number>& numbers) {
-  return Args(numbers.begin(), numbers.end());
-}
-
-// Appends `value` to what a call's set-up returns.
-bool pass_literal(Function& setup, const Value& value) {
-  Args& arguments = setup.body.results;
-  if (const auto* tensor = std::get_if<Tensor>(&value)) {
-    if (is_complex(tensor->dtype)) return false;
-    const Args elements =
-        is_float(tensor->dtype) ? as_args(read_doubles(*tensor)) : as_args(read_integers(*tensor));
-    const Ref result = setup.new_value();
-    setup.body.nodes.push_back(
-        {.op = &op_named("tensor"), .args = {tensor->sizes, tensor->dtype, elements}, .results = {result}});
-    arguments.emplace_back(result);
-  } else if (const auto* flag = std::get_if<bool>(&value)) {
-    arguments.emplace_back(*flag);
-  } else if (const auto* integer = std::get_if<int64_t>(&value)) {
-    arguments.emplace_back(*integer);
-  } else if (const auto* real = std::get_if<double>(&value)) {
-    arguments.emplace_back(*real);
-  } else {
-    return false;
-  }
-  return true;
-}
-
-void renumber(Block& block, const std::vector<int>& new_ids) {
-  const auto update = [&](Arg& arg) { arg = Ref{new_ids[arg.ref().id]}; };
-  for (Node& node : block.nodes) {
-    for_each_ref(node.args, update);
-    for (Ref& result : node.results) result.id = new_ids[result.id];
-    for (Block& inner : node.blocks) renumber(inner, new_ids);
-  }
-  for_each_ref(block.results, update);
-}
-
-// Parameters have the lowest ids, so the other values move up.
-void make_parameters(Function& function, const std::vector<Ref>& undefined) {
-  const int added = static_cast<int>(undefined.size());
-  std::vector<int> new_ids(function.value_count);
-  for (int id = 0; id < function.value_count; ++id) new_ids[id] = id < function.arity ? id : id + added;
-  for (int i = 0; i < added; ++i) new_ids[undefined[i].id] = function.arity + i;
-  renumber(function.body, new_ids);
-  function.arity += added;
-  function.value_count += added;
-}
-
 }  // namespace
 
 Pattern pattern_of(const Program& minimized, const std::vector<CallValues>& values) {
@@ -105,8 +58,7 @@ bool contains(const std::vector<std::string>& statements, const Pattern& pattern
   });
 }
 
-std::optional<Program> take_out(const Program& program, const std::vector<CallValues>& values,
-                                const std::string& key) {
+Program take_out(const Program& program, const std::vector<CallValues>& values, const std::string& key) {
   Program rest = program;
   Block& body = rest.function.body;
   body.nodes.clear();
@@ -123,16 +75,12 @@ std::optional<Program> take_out(const Program& program, const std::vector<CallVa
       if (!returned && operand.ref().id >= program.function.arity) body.results.push_back(operand);
     });
   }
-  int call = 0;
-  for (Step& step : rest.steps) {
-    auto* call_step = std::get_if<CallStep>(&step);
-    if (!call_step) continue;
-    for (Ref result : undefined) {
-      if (!pass_literal(call_step->setup, values.at(call).at(result.id))) return std::nullopt;
-    }
-    ++call;
+  std::vector<Ref> params = parameters(program.function);
+  for (Ref result : undefined) {
+    params.push_back(result);
+    for (int call = 0; call < values.size(); ++call) append_argument(rest, call, values[call].at(result.id));
   }
-  make_parameters(rest.function, undefined);
+  renumber(rest.function, params);
   return rest;
 }
 

@@ -2,7 +2,6 @@
 // then stops diverging, it showed the same bug, and that has cost one run in place of a minimization.
 #pragma once
 
-#include <optional>
 #include <string>
 #include <vector>
 
@@ -24,8 +23,6 @@ bool contains(const std::vector<std::string>& statements, const Pattern& pattern
 
 // The program without the statements that are described as `key`. Their results become arguments that hold
 // the eager values, and their operands become outputs, so that a bug before or after them still shows.
-// Nothing if a result cannot be written down.
-std::optional<Program> take_out(const Program& program, const std::vector<CallValues>& values,
-                                const std::string& key);
+Program take_out(const Program& program, const std::vector<CallValues>& values, const std::string& key);
 
 }  // namespace diverge

@@ -64,6 +64,9 @@ Replayed replay_one(Corpus& corpus, Target& target, const RunRecord& run, const 
     note_drift(corpus, run, finding, occurrence, result);
     break;
   }
+  // A run that compared nothing, say for want of a C++ compiler, is no sign of a fix.
+  if (result.verdict.outcome == Outcome::Inconclusive && !result.verdict.compared)
+    throw BadInput("this build cannot judge it: {}", result.verdict.reason);
   corpus.add_replay(run.id, finding.id, failed);
 
   ReplayStatus status = result.failures < result.attempts ? ReplayStatus::Flaky : ReplayStatus::Failing;
@@ -99,28 +102,6 @@ void replay(Corpus& corpus, Target& target, const std::vector<Finding>& findings
   }
   run.cpu_seconds = cpu_seconds();
   corpus.update_run(run);
-}
-
-std::string_view name(Health health) {
-  constexpr std::array<std::string_view, 3> kNames = {"good", "bad", "unusable"};
-  return kNames.at(static_cast<int>(health));
-}
-
-Health health_of(const Verdict& verdict, const std::optional<Verdict>& expected) {
-  if (verdict.diverges()) return !expected || same_sort(verdict, *expected) ? Health::Bad : Health::Unusable;
-  // Both sides raising is just what the fix of a missing error looks like.
-  const bool now_raises =
-      verdict.outcome == Outcome::Invalid && expected && expected->kind == Kind::MissingError;
-  return verdict.outcome == Outcome::Agree || now_raises ? Health::Good : Health::Unusable;
-}
-
-Transitions find_transitions(const std::vector<Health>& builds) {
-  Transitions found;
-  for (int i = 0; i < builds.size(); ++i) {
-    if (builds[i] == Health::Bad && !found.first_bad) found.first_bad = i;
-    if (builds[i] == Health::Good && found.first_bad && !found.first_good) found.first_good = i;
-  }
-  return found;
 }
 
 }  // namespace diverge

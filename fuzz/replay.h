@@ -1,4 +1,4 @@
-// Runs stored programs again: a corpus on one build, or one program on several.
+// Runs a corpus's programs again, on one build.
 #pragma once
 
 #include <functional>
@@ -30,21 +30,5 @@ struct ReplayListener {
 // does. An error whose message has changed keeps its ID, and gains the new signature as an alias.
 void replay(Corpus& corpus, Target& target, const std::vector<Finding>& findings,
             const std::string& command_line, const ReplayListener& listener);
-
-// What one build does with a program.
-enum class Health : uint8_t { Good, Bad, Unusable };
-
-std::string_view name(Health health);
-
-// With `expected`, only that sort of divergence is bad, and another hides the answer.
-Health health_of(const Verdict& verdict, const std::optional<Verdict>& expected);
-
-// Positions in a list of builds, oldest first.
-struct Transitions {
-  std::optional<int> first_bad;
-  std::optional<int> first_good;  // after `first_bad`
-};
-
-Transitions find_transitions(const std::vector<Health>& builds);
 
 }  // namespace diverge

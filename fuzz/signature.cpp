@@ -4,6 +4,7 @@
 #include <set>
 
 #include "engine/core/text.h"
+#include "oracles/likeness.h"
 
 namespace diverge {
 namespace {
@@ -98,7 +99,7 @@ std::string_view kind_class(Kind kind) { return is_silent(kind) ? "silent" : nam
 }  // namespace
 
 bool symptom_identifies(const Build& build, const Verdict& verdict) {
-  if (verdict.kind == Kind::Crash || verdict.kind == Kind::Hang) return build.target == "native";
+  if (is_fatal(verdict.kind)) return build.is_native();
   return !is_silent(verdict.kind);
 }
 
@@ -109,7 +110,7 @@ std::string symptom_signature(const Build& build, const Verdict& verdict) {
 std::string blame_signature(const Build& build, const Verdict& verdict, const Blame& blame,
                             const Program& program) {
   std::string signature = fmt::format("{} {} in {}", build.target, kind_class(verdict.kind), blame.stage);
-  if (build.target == "native" && !blame.stage.empty()) return signature;
+  if (build.is_native() && !blame.stage.empty()) return signature;
   if (blame.stale) signature += " (stale)";
   // Any op can make the value that then gets the wrong memory, so the guilty part says more than the ops do.
   if (verdict.aspect == Aspect::Aliasing && blame.stage == "inductor")

@@ -30,8 +30,11 @@ Program ProgramSource::next(uint64_t seed) const {
 std::optional<Program> ProgramSource::pick(Rng& rng) const {
   if (!pinned_.empty() && rng.chance(0.5)) return rng.pick(pinned_);
   if (pool_.size() < kMinPoolSize) return std::nullopt;
+  // A long program does something new more often than a short one, so the pool drifts towards long ones.
+  const std::string& first = rng.pick(pool_);
+  const std::string& second = rng.pick(pool_);
   try {
-    return parse_program(rng.pick(pool_));
+    return parse_program(first.size() <= second.size() ? first : second);
   } catch (const BadInput&) {
     return std::nullopt;  // a seed from a release with other ops
   }
@@ -44,6 +47,6 @@ void ProgramSource::keep(std::string program) {
 
 void ProgramSource::pin(Program program) { pinned_.push_back(std::move(program)); }
 
-void ProgramSource::avoid(const Program& minimized) { generator_.discourage(minimized); }
+void ProgramSource::discourage(const Program& minimized) { generator_.discourage(minimized); }
 
 }  // namespace diverge

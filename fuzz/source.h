@@ -23,7 +23,7 @@ class ProgramSource {
   // Adds one that the user has chosen, and that nothing displaces.
   void pin(Program program);
   // Makes programs that contain this one rarer.
-  void avoid(const Program& minimized);
+  void discourage(const Program& minimized);
   // Makes programs like those whose runs were wasted rarer.
   void learn(const Program& program, bool wasted) { generator_.learn(program, wasted); }
 

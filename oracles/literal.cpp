@@ -55,4 +55,22 @@ Arg append_literal(Function& setup, const Value& value) {
   return append_op(setup, "permute", {append_contiguous(setup, in_memory_order), inverse});
 }
 
+void append_argument(Program& program, int call, const Value& value) {
+  std::vector<Function*> setups;
+  bool tracked = false;
+  for (Step& step : program.steps) {
+    if (auto* made = std::get_if<CallStep>(&step)) setups.push_back(&made->setup);
+    if (const auto* backward = std::get_if<BackwardStep>(&step)) tracked |= backward->call == call;
+  }
+  Function& setup = *setups.at(call);
+  for (const Node& node : setup.body.nodes) tracked |= node_name(node) == "requires_grad";
+  Arg input = append_literal(setup, value);
+  if (const auto* tensor = std::get_if<Tensor>(&value);
+      tracked && tensor != nullptr && is_inexact(tensor->dtype)) {
+    append_op(setup, "requires_grad", {input});
+    input = append_op(setup, "clone", {input});  // not a leaf, so that it may still be written
+  }
+  setup.body.results.push_back(input);
+}
+
 }  // namespace diverge

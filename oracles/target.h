@@ -30,6 +30,8 @@ struct TargetOptions {
 };
 
 struct Build {
+  bool is_native() const { return target == "native"; }
+
   std::string target;   // "native" or "torch"
   std::string version;  // "2.14.1"
   std::string id;       // differs between any two builds: version and git hash, or the injected fault
@@ -48,7 +50,7 @@ struct Blame {
   // The engine's guilty pass, or the first of PyTorch's stages that fails: "dynamo", "aot_autograd",
   // "decompositions", "inductor".
   std::string stage;
-  // What narrows it further, where known: a pass, a lowering or a decomposition.
+  // What narrows it further, where known: the part of Inductor whose switching off cures it.
   std::string culprit;
   // The step is right when it is compiled afresh, so a guard or a cache is at fault.
   bool stale = false;

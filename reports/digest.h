@@ -57,7 +57,7 @@ std::vector<Tally> tallies_of(const Night& night, Topic topic);
 
 // "2 new, 0 regressed, 1 fixed"
 std::string headline(const Digest& digest);
-// "3 runs on torch 2.14.1 (cpu), ending ...: 1,200 programs, 95.0% compared, ..."
+// Two sentences: the runs, and what became of their programs.
 std::string night_text(const Night& night);
 std::string build_text(const Build& build);
 // "inductor: remove_noop_ops"; empty if unknown.

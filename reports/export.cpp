@@ -5,6 +5,7 @@
 #include "engine/core/code_writer.h"
 #include "engine/core/text.h"
 #include "engine/ir/text_format.h"
+#include "oracles/torch/python/compile_options.h"
 #include "oracles/torch/python_printer.h"
 #include "reports/escape.h"
 
@@ -29,13 +30,23 @@ std::string test_name(const Repro& repro) {
   return name.empty() ? "repro" : "repro_" + name;
 }
 
+bool is_engine_backend(const std::string& name) { return name == "vm" || name == "cpp" || name == "cuda"; }
+
 ScriptOptions script_options(const Repro& repro) {
   ScriptOptions options{.values = repro.values,
                         .device = repro.build.device.empty() ? repro.options.device : repro.build.device,
                         .preload = repro.options.preload};
   if (repro.verdict.diverges()) options.verdict = repro.verdict;
   // The engine's backends mean nothing to PyTorch.
-  if (repro.build.target != "native") options.backend = repro.options.backend;
+  if (!repro.build.is_native()) options.backend = repro.options.backend;
+  // Inductor in its place would make a script that passes while the bug is there.
+  const std::string& backend = repro.program.options.backend;
+  const std::vector<std::string>& stock = python::builtin_backends();
+  if (repro.build.target == "torch" && options.preload.empty() && options.backend.empty() &&
+      !backend.empty() && std::find(stock.begin(), stock.end(), backend) == stock.end() &&
+      !is_engine_backend(backend))
+    throw BadInput("{} needs the backend '{}'; name its module with --python and --preload", repro.name,
+                   backend);
   return options;
 }
 
@@ -148,7 +159,7 @@ std::string as_issue(const Repro& repro) {
            escape_markdown(issue_title(repro)));
 
   out.line("### 🐛 Describe the bug\n");
-  out.line("{} Found and minimized by the fuzzer diverge.\n", description(repro.verdict.kind));
+  out.line("{} Drafted by the fuzzer diverge.\n", description(repro.verdict.kind));
   out.line("#### Repro\n");
   out.line("{}\n", for_torch ? fenced(as_py(repro), "python") : fenced(as_dvg(repro), "text"));
   write_ablation(out, repro.blame);

@@ -131,11 +131,11 @@ Args Recorder::State::compute(Recorder& recorder, const Op& op, const Args& args
   note_views(op, args, results);
   const DType dtype = type_of(machine, results[0]).dtype;
   // Where `to` drops the gradient of an integer result, a sum or a product that is asked for one raises.
-  const bool accumulates = op.rule == DTypeRule::Accumulate;
-  if (!is_recording() || (!is_inexact(dtype) && !accumulates)) return results;
+  const bool refused = derivative_of(op).refused.contains(dtype);
+  if (!is_recording() || (!is_inexact(dtype) && !refused)) return results;
   std::vector<Operand> operands = differentiated_operands(op, args);
   if (operands.empty()) return results;
-  if (!is_inexact(dtype) || derivative_of(op).refused.contains(dtype)) {
+  if (refused) {
     throw InvalidProgram("{} is not differentiable for a {} result", op.name, name(dtype));
   }
   if (const Expansion expansion = derivative_of(op).expansion) {

@@ -11,18 +11,17 @@ namespace {
 // PyTorch's default.
 constexpr size_t kRecompileLimit = 8;
 
-// The setting is a string of names with commas between them, or a list of such strings.
+// The setting is a string of names with commas between them.
 std::set<std::string> disabled_passes(const Options& options) {
   const auto setting = options.settings.find("native.disable");
   if (setting == options.settings.end()) return {};
+  const Arg& value = setting->second;
+  if (!value.is<std::string>())
+    throw BadInput("native.disable takes names of passes, not {}", to_string(value));
   std::set<std::string> names;
-  for (const Arg& item : setting->second.is<Args>() ? setting->second.list() : Args{setting->second}) {
-    if (!item.is<std::string>())
-      throw BadInput("native.disable takes names of passes, not {}", to_string(item));
-    for (std::string& name : split(item.text(), ',')) {
-      std::erase(name, ' ');
-      if (!name.empty()) names.insert(std::move(name));
-    }
+  for (std::string& name : split(value.text(), ',')) {
+    std::erase(name, ' ');
+    if (!name.empty()) names.insert(std::move(name));
   }
   return names;
 }

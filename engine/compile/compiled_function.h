@@ -14,8 +14,7 @@ namespace diverge::compile {
 class Backend;   // engine/compile/backend.h
 class Pipeline;  // the passes and rules to use; engine/compile/pipeline.h
 
-// The compiler declines, in a way that it documents: the recompile limit, a graph break under fullgraph, or a
-// presumption about an unbacked size that turns out to be false. Not a bug.
+// The compiler declines, for a reason that docs/architecture.md lists under "Limits". Not a bug.
 struct Declined : Error {
   using Error::Error;
 };

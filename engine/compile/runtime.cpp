@@ -38,8 +38,8 @@ bool fills_storage(const Tensor& tensor) {
          tensor.storage->size == tensor.numel() * element_size(tensor.dtype);
 }
 
-std::vector<Tensor> call_library(const Context& context, const prim::Library& library,
-                                 const std::vector<Tensor>& operands) {
+std::vector<Tensor> run_library_step(const Context& context, const prim::Library& library,
+                                     const std::vector<Tensor>& operands) {
   std::vector<Value> values;
   // A custom op gets copies, so that one which breaks its schema cannot corrupt the graph's buffers.
   const bool is_custom = library.call->kind == NodeKind::Custom;
@@ -151,7 +151,7 @@ std::vector<Tensor> Runtime::run(Direction direction, const std::vector<Tensor>&
     run_stage("run", [&] {
       results = executable->run(inputs, bindings,
                                 [&](const prim::Library& library, const std::vector<Tensor>& operands) {
-                                  return call_library(context_, library, operands);
+                                  return run_library_step(context_, library, operands);
                                 });
     });
   } catch (const InvalidProgram&) {

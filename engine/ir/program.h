@@ -34,7 +34,7 @@ struct Node {
   std::vector<Ref> results;           // lists and tuples that a callee returns are flattened
   std::vector<Block> blocks;          // Branch: then, else
   bool no_grad = false;               // runs under torch.no_grad()
-  int line = 0;                       // in the file that it was read from, for messages
+  int line = 0;                       // in the file that it was read from; while minimizing, a tag
 };
 
 struct Block {

@@ -14,11 +14,15 @@ struct Selection {
   Args indices;
 };
 
+bool is_mask(const Term& item) {
+  return item.is_tensor() && (item.dtype() == DType::Bool || item.dtype() == DType::UInt8);
+}
+
 // How many of the tensor's dimensions an item of a subscript stands for.
 int dimensions_used(const Term& item) {
   if (item.is_none() || item.arg().is<Ellipsis>()) return 0;
   if (item.arg().is<bool>()) throw Unsupported("a bool as a subscript");
-  return item.is_tensor() && item.dtype() == DType::Bool ? item.rank() : 1;
+  return is_mask(item) ? item.rank() : 1;
 }
 
 Selection select(const Term& tensor, const Args& subscript) {
@@ -45,7 +49,8 @@ Selection select(const Term& tensor, const Args& subscript) {
     } else if (!item.is_tensor()) {
       view = view.op("select", {dim, arg});
     } else if (item.rank() == 0) {
-      if (!is_integer(item.dtype())) throw Unsupported("a 0-d {} tensor as a subscript", name(item.dtype()));
+      if (is_mask(item) || !is_integer(item.dtype()))
+        throw Unsupported("a 0-d {} tensor as a subscript", name(item.dtype()));
       view = view.op("select", {dim, item.op("item")});
     } else {
       result.indices.resize(result.indices.size() + dim - indexed);

@@ -66,7 +66,6 @@ class ShapeEnv {
   // The truth of a condition, if it follows from what is already assumed. Guards nothing.
   std::optional<bool> known(const Cond& condition) const;
   bool known_true(const Cond& condition) const { return known(condition).value_or(false); }
-  bool known_equal(const Expr& a, const Expr& b) const { return a == b || known_true(eq(a, b)); }
 
   // The truth of a condition in the call being traced, with a guard if it might differ in another call.
   // Nothing if it depends on an unbacked symbol. Throws InternalError if it depends on an unsolved temporary

@@ -10,8 +10,8 @@ namespace diverge::grammar {
 namespace {
 
 // Mutants are mutated in turn, so without limits they would keep growing.
-constexpr size_t kLongestParent = 40;      // statements
-constexpr int64_t kLargestInputs = 6'000;  // elements, in one call
+constexpr size_t kLongestParent = 24;      // statements
+constexpr int64_t kLargestInputs = 2'000;  // elements, in one call
 
 // Changes one named dimension, or one dtype, throughout the set-ups.
 void mutate_inputs(std::vector<Function>& setups, Rng& rng) {

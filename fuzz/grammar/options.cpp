@@ -15,7 +15,11 @@ const std::vector<std::pair<std::string, Arg>>& torch_settings() {
       {"inductor.aggressive_fusion", true},
       {"inductor.allow_buffer_reuse", false},
       {"inductor.comprehensive_padding", false},
+      {"inductor.constant_and_index_propagation", false},
+      {"inductor.cpp.dynamic_threads", true},
+      {"inductor.cpp.enable_loop_tail_vec", false},
       {"inductor.cpp.enable_tiling_heuristics", false},
+      {"inductor.emulate_precision_casts", true},
       {"inductor.enable_auto_functionalized_v2", false},
       {"inductor.force_pointwise_cat", true},
       {"inductor.freezing", true},
@@ -60,6 +64,10 @@ Options draw_options(const GrammarOptions& options, const Style& style, const Dr
     drawn.backend = rng.pick({"aot_eager", "aot_eager_decomp_partition", "make_fx", "eager"});
   for (bool more = rng.chance(0.12); more; more = rng.chance(0.4))
     drawn.settings.insert(rng.pick(torch_settings()));
+  // Most builds vectorize anyway. This reaches vector code in those whose probe for it fails.
+  if (options.device == "cpu" && drawn.backend.empty() &&
+      rng.chance(style.has(Theme::Numerics) ? 0.55 : 0.25))
+    drawn.settings["inductor.cpp.vec_isa_ok"] = true;
   return drawn;
 }
 

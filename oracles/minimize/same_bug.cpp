@@ -1,16 +1,11 @@
 #include <algorithm>
 #include <charconv>
 
+#include "oracles/likeness.h"
 #include "oracles/minimize/minimize.h"
 
 namespace diverge {
 namespace {
-
-// A wrong value may move between an output, an input and a gradient as statements go, and stay one bug.
-bool same_symptom(const Verdict& a, const Verdict& b) {
-  return a.diverges() && a.symptom == b.symptom &&
-         (a.kind == b.kind || (is_silent(a.kind) && is_silent(b.kind)));
-}
 
 int output_index(std::string_view observation) {
   constexpr std::string_view kPrefix = "out";
@@ -23,9 +18,9 @@ int output_index(std::string_view observation) {
 }  // namespace
 
 Predicate same_bug(Target& target, const Verdict& verdict) {
-  const bool fatal = verdict.kind == Kind::Crash || verdict.kind == Kind::Hang;
+  const bool fatal = is_fatal(verdict.kind);
   // The engine searches in our own process, which a crash would take with it.
-  const bool isolate = fatal && target.build().target == "native";
+  const bool isolate = fatal && target.build().is_native();
   Predicate predicate;
   predicate.inspect = [&target, isolate](const Program& program) {
     return isolate ? std::nullopt : target.inspect(program);

@@ -70,24 +70,8 @@ void make_inputs(Program& program, Block& block, const Node& node,
                  const std::vector<std::vector<Value>>& results) {
   std::vector<Ref> params = parameters(program.function);
   params.insert(params.end(), node.results.begin(), node.results.end());
-  const std::vector<Function*> calls = setups(program);
-  for (size_t call = 0; call < calls.size(); ++call) {
-    const auto is_backward = [&](const Step& step) {
-      return std::holds_alternative<BackwardStep>(step) && std::get<BackwardStep>(step).call == call;
-    };
-    const auto tracks = [](const Node& other) { return node_name(other) == "requires_grad"; };
-    Function& setup = *calls[call];
-    const bool tracked = std::any_of(program.steps.begin(), program.steps.end(), is_backward) ||
-                         std::any_of(setup.body.nodes.begin(), setup.body.nodes.end(), tracks);
-    for (const Value& value : results.at(call)) {
-      Arg input = append_literal(setup, value);
-      if (const auto* tensor = std::get_if<Tensor>(&value);
-          tracked && tensor != nullptr && is_inexact(tensor->dtype)) {
-        append_op(setup, "requires_grad", {input});
-        input = append_op(setup, "clone", {input});  // not a leaf, so that it may still be written
-      }
-      setup.body.results.push_back(input);
-    }
+  for (int call = 0; call < program.calls().size(); ++call) {
+    for (const Value& value : results.at(call)) append_argument(program, call, value);
   }
   erase_node(block, node);
   renumber(program.function, params);

@@ -10,6 +10,7 @@
 #include "engine/eager/device/device.h"
 #include "engine/ir/edit.h"
 #include "engine/ir/interpreter.h"
+#include "oracles/likeness.h"
 #include "oracles/native/isolation.h"
 #include "oracles/native/reference.h"
 #include "oracles/native/session.h"
@@ -116,7 +117,7 @@ class NativeTarget final : public Target {
       const auto work = [&] { return compare(program, {.pipeline = &pipeline_, .backend = vm.get()}); };
       if (!try_in_child(work, options_.should_stop) && !work().diverges()) return {.stage = "backend"};
     }
-    const bool fatal = verdict.kind == Kind::Crash || verdict.kind == Kind::Hang;
+    const bool fatal = is_fatal(verdict.kind);
     const auto diverges = [&](const Program& variant, const compile::Pipeline& pipeline) {
       return (fatal ? compare_safely(variant, pipeline) : compare(variant, {.pipeline = &pipeline}))
           .diverges();

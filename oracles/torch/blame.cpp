@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 
+#include "engine/ir/edit.h"
+#include "oracles/likeness.h"
 #include "oracles/torch/trial.h"
 
 namespace diverge {
@@ -65,8 +67,7 @@ class Blamer {
   Result classify(const Verdict& got) const {
     if (got.outcome == Outcome::Agree) return Result::Passes;
     if (!got.diverges()) return Result::Unclear;
-    const bool same = is_silent(verdict_.kind) ? is_silent(got.kind)
-                                               : got.kind == verdict_.kind && got.symptom == verdict_.symptom;
+    const bool same = is_silent(verdict_.kind) ? same_sort(got, verdict_) : same_symptom(got, verdict_);
     return same ? Result::Fails : Result::FailsOtherwise;
   }
 
@@ -98,25 +99,13 @@ class Blamer {
 
   // Runs the failing step's call without the calls before it.
   void check_staleness() {
-    const auto is_call = [](const Step& step) { return std::holds_alternative<CallStep>(step); };
     if (verdict_.step >= program_.steps.size()) return;
-    const auto through = program_.steps.begin() + verdict_.step + 1;
-    const json& failing = description_["steps"][verdict_.step];
-    const int call =
-        failing.value("call", static_cast<int>(std::count_if(program_.steps.begin(), through, is_call)) - 1);
+    const int call = call_of_step(program_, verdict_.step);
     if (call <= 0) return;
 
     Program alone = program_;
-    alone.steps = {*program_.calls()[call]};
-    for (auto step = program_.steps.begin(); step != through; ++step) {
-      if (const auto* backward = std::get_if<BackwardStep>(&*step);
-          backward != nullptr && backward->call == call) {
-        alone.steps.emplace_back(BackwardStep{0, backward->cotangent, backward->seed});
-      } else if (const auto* write = std::get_if<WriteStep>(&*step);
-                 write != nullptr && write->call == call) {
-        alone.steps.emplace_back(WriteStep{0, write->side, write->index});
-      }
-    }
+    alone.steps.resize(verdict_.step + 1);
+    alone = with_only_call(std::move(alone), call);
     std::vector<Trial> trials = {{alone, runtime_.describe(alone)}};
     std::vector<std::string> labels = {fmt::format("call {} alone", call)};
     trials[0].description["backend"] = description_["backend"];

@@ -87,6 +87,14 @@ std::string compile_call(const Options& options, const std::string& backend) {
   return fmt::format("torch.compile({})", join(arguments));
 }
 
+// As worker/vectors.py does it.
+void write_sleef_access(Source& source) {
+  source.imports.insert("import ctypes");
+  source.out.block(
+      "with contextlib.suppress(OSError):  # lets vector kernels find Sleef in conda-forge's builds",
+      [&] { source.out.line(R"(ctypes.CDLL("libtorch_cpu.so", ctypes.RTLD_GLOBAL))"); });
+}
+
 // A release that lacks a setting must run the script too, or it could never show the bug as fixed.
 void write_settings(Source& source) {
   for (const Setting& setting : settings_of(source.program.options)) {
@@ -99,6 +107,7 @@ void write_settings(Source& source) {
     source.imports.insert(setting.module == "torch._inductor.config" ? "import torch._inductor.config"
                                                                      : "import torch._dynamo");
     source.out.block("with contextlib.suppress(AttributeError):", assign);
+    if (setting.name == "cpp.vec_isa_ok") write_sleef_access(source);
   }
 }
 

@@ -3,6 +3,7 @@
 #include <set>
 
 #include "engine/ir/text_format.h"
+#include "oracles/likeness.h"
 #include "oracles/torch/runtime.h"
 #include "oracles/torch/script_check.h"
 #include "oracles/torch/torch_target.h"
@@ -68,7 +69,7 @@ json describe_catalog() {
 bool survives(const Verdict& script, const Verdict& program) {
   if (script.outcome == Outcome::Inconclusive) return !program.diverges();
   if (!script.diverges() || !program.diverges()) return script.outcome == program.outcome;
-  return script.kind == program.kind || (is_silent(script.kind) && is_silent(program.kind));
+  return same_sort(script, program);
 }
 
 std::string_view summary(const Verdict& verdict) {

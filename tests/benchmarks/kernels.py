@@ -6,6 +6,7 @@
 Both compilers use one thread for each CPU that the process may run on.
 """
 
+import ctypes
 import os
 import statistics
 import subprocess
@@ -71,6 +72,9 @@ def inductor_seconds(statements):
 def main():
     from torch._inductor.cpu_vec_isa import pick_vec_isa
 
+    # Inductor at its best, also in a build whose probe for vector instructions cannot load Sleef.
+    torch._inductor.config.cpp.vec_isa_ok = True
+    ctypes.CDLL("libtorch_cpu.so", ctypes.RTLD_GLOBAL)
     threads = len(os.sched_getaffinity(0))
     torch.set_num_threads(threads)
     print(f"{threads} threads; PyTorch {torch.__version__}; Inductor's vectors: {pick_vec_isa()}\n")

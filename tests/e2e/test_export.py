@@ -1,5 +1,6 @@
-"""Exports of a real PyTorch bug, which 2.8.0 has and the newest release does not."""
+"""Exports that run on real PyTorch, most of them of a bug which 2.8.0 has and the newest release does not."""
 
+import os
 import re
 
 from harness import ROOT, run
@@ -24,3 +25,26 @@ def test_an_issue_draft_holds_a_script_the_log_and_the_blame(diverge, torch_rele
     assert "Traceback" in log
     assert "First failing stage: " in draft
     assert "PyTorch: 2.8.0" in draft
+
+
+VECTOR_PROGRAM = """dvg 1
+set inductor.cpp.vec_isa_ok = True
+fn(x) {
+  y = exp(x)
+  return y
+}
+call {
+  x = uniform([33], float32, -2.0, 2.0, 1)
+  return x
+}
+"""
+
+
+def test_a_program_can_ask_for_vector_code_that_calls_sleef(diverge, torch_python):
+    diverge.write("vector.dvg", VECTOR_PROGRAM)
+    diverge("explain", "vector.dvg", "--python", torch_python, "-o", "explained")
+    files = [path for path in (diverge.directory / "explained").rglob("*") if path.is_file()]
+    assert any(b"at::vec" in path.read_bytes() for path in files)
+    diverge("export", "vector.dvg", "--format", "py", "--python", torch_python, "-o", "vector.py")
+    environment = {**os.environ, "TORCHINDUCTOR_CACHE_DIR": str(diverge.directory / "cache")}
+    run(torch_python, "vector.py", cwd=diverge.directory, env=environment)

@@ -1,6 +1,7 @@
 #include "fuzz/intake.h"
 
 #include "fuzz/admit.h"
+#include "fuzz/bisection.h"
 #include "fuzz/replay.h"
 #include "tests/fuzz/buggy_target.h"
 #include "tests/scratch_directory.h"
@@ -29,8 +30,8 @@ Program around(const std::string& call) {
 
 class IntakeTest : public testing::Test {
  protected:
-  std::vector<Finding> submit(Target& target, const Program& program) {
-    return admit(corpus, target, {{program, target.search({&program, 1}).front().verdict}}, "");
+  std::vector<Finding> submit(Target& target, const Program& program, const std::string& backend = "") {
+    return admit(corpus, target, {{program, target.search({&program, 1}).front().verdict}}, "", backend);
   }
 
   std::vector<ReplayStatus> replay_on(BuggyTarget target) {
@@ -100,7 +101,7 @@ TEST_F(IntakeTest, AFlakyBugGetsItsRate) {
   });
   const Occurrence best = submit(target, around("cumsum(d, 0)")).at(0).best;
   EXPECT_FALSE(best.confirmed());
-  EXPECT_EQ(best.failures, 2);
+  EXPECT_EQ(best.failures, 3);
   EXPECT_EQ(best.attempts, 5);
 }
 
@@ -154,6 +155,43 @@ TEST_F(IntakeTest, AnErrorWhoseMessageDriftsKeepsItsId) {
   BuggyTarget new_build(wrong_at({"cumsum"}, Kind::CompileError, "new words"));
   EXPECT_EQ(submit(new_build, around("cumsum(b, 0)")).at(0).id, id);
   EXPECT_THAT(corpus.finding(id).aliases, SizeIs(2));
+}
+
+TEST_F(IntakeTest, AForcedBackendStaysInTheMinimizedProgram) {
+  BuggyTarget target(wrong_at({"cumsum"}));
+  EXPECT_EQ(parse_program(submit(target, around("cumsum(d, 0)"), "cpp").at(0).best.program).options.backend,
+            "cpp");
+}
+
+TEST_F(IntakeTest, KnownWrongAliasingDoesNotSwallowAWrongValueThatNeedsTheSameOp) {
+  BuggyTarget target([](const Program& program, bool) {
+    if (!uses(program, "mul")) return agreement();
+    if (uses(program, "cumsum")) return divergence(Kind::WrongValue);
+    Verdict verdict = divergence(Kind::WrongMetadata, "aliasing");
+    verdict.aspect = Aspect::Aliasing;
+    return verdict;
+  });
+  submit(target, program_with("a = mul(x, 1)\n return a"));
+  submit(target, around("cumsum(d, 0)"));
+  EXPECT_THAT(corpus.findings(), SizeIs(2));
+}
+
+TEST_F(IntakeTest, AReplayThatComparesNothingFixesNothing) {
+  BuggyTarget target(wrong_at({"cumsum"}));
+  submit(target, around("cumsum(d, 0)"));
+  const auto no_compiler = [](const Program&, bool) { return Verdict{.outcome = Outcome::Inconclusive}; };
+  EXPECT_THAT(replay_on(BuggyTarget(no_compiler)), SizeIs(0));
+  EXPECT_EQ(corpus.findings().at(0).state, State::New);
+}
+
+TEST_F(IntakeTest, AFixedFindingStillShowsItsMinimizedProgram) {
+  BuggyTarget target(wrong_at({"cumsum"}));
+  const Finding found = submit(target, around("cumsum(d, 0)")).at(0);
+  const std::string run = corpus.begin_run({.build = target.build()}).id;
+  corpus.add_occurrence(run, "raw", occurrence_of(around("cumsum(b, 0)"), found.best.verdict, target.build()),
+                        found.id);
+  replay_on(BuggyTarget(wrong_at({})));
+  EXPECT_EQ(corpus.finding(found.id).best.program, found.best.program);
 }
 
 TEST(Bisection, SkipsUnusableBuilds) {

@@ -60,11 +60,11 @@ Term copysign(B b) {
 }
 
 // Equal operands share the gradient.
-Term contest(B b, const Term& loses) {
+Term shared_on_ties(B b, const Term& loses) {
   return drop(loses, where(eq(b.saved(0), b.saved(1)), b.grad() / 2, b.grad()));
 }
-Term maximum(B b) { return contest(b, own(b) < other(b)); }
-Term minimum(B b) { return contest(b, own(b) > other(b)); }
+Term maximum(B b) { return shared_on_ties(b, own(b) < other(b)); }
+Term minimum(B b) { return shared_on_ties(b, own(b) > other(b)); }
 
 Term clamp(B b) {
   const Term x = b.saved(0);

@@ -14,7 +14,7 @@ struct Fault {
   std::function<void(Pipeline&)> inject;
 };
 
-// In the order of their stages.
+// Grouped by the part of the compiler that they break.
 const std::vector<Fault>& faults();
 
 // The stock pipeline with one fault. Throws BadInput for an unknown name.

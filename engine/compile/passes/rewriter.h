@@ -32,7 +32,6 @@ class Rewriter {
 
   Graph& graph() { return joint_.graph; }
   const TensorType& type(ValueId value) const { return joint_.graph.type(value); }
-  const ShapeEnv& env() const { return joint_.env; }
 
  private:
   void redirect(ValueIds& values) const;

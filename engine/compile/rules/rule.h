@@ -71,7 +71,7 @@ class RuleTable {
   std::vector<Rule> rules_;  // by Op::index
 };
 
-// A rule for every op that machines see.
+// A rule for every op of a function that Tracer::apply_language does not answer.
 RuleTable stock_rules();
 
 // ---- Sizes ----

@@ -97,6 +97,7 @@ void add_exact(RuleTable& t) {
   add_pointwise(t, "sign", sign);
   add_pointwise(t, "sgn", sgn);
   add_pointwise(t, "square", [](C c) { return map(Mul, {operand(c, 0), operand(c, 0)}); });
+  t.add("conj", conjugate, ResultLayout::Preserve);
   t.add("conj_physical", conjugate, ResultLayout::Preserve);
   add_pointwise(t, "bitwise_not", [](C c) { return map(Not, {c[0]}); });
   add_pointwise(t, "nan_to_num", nan_to_num);

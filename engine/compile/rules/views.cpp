@@ -1,10 +1,10 @@
 // The values of views. Each result is the operand itself or one primitive applied to it, from which
-// capture/layout.h works out the strides.
+// capture/strides.h works out the strides.
 #include <algorithm>
 #include <numeric>
 
 #include "engine/compile/rules/builder.h"
-#include "engine/compile/rules/families.h"
+#include "engine/compile/rules/notation.h"
 #include "engine/core/error.h"
 
 namespace diverge::compile {
@@ -27,12 +27,10 @@ Expr larger(Machine& machine, const Expr& a, const Expr& b) {
 }
 
 // Beyond any size, but far from overflowing.
-Expr tamed(const Expr& value) {
+Expr clamped_if_constant(const Expr& value) {
   constexpr int64_t kLimit = int64_t{1} << 31;
   return value.is_constant() ? Expr(std::clamp(value.constant(), -kLimit, kLimit)) : value;
 }
-
-int dim_of(const Call& c, int position) { return wrap_dim(c.args[position].integer(), c[0].rank()); }
 
 // For ops that do not take a 0-d tensor.
 int proper_dim(const Call& c, int position) {
@@ -51,14 +49,8 @@ Term permuted(const Term& tensor, const std::vector<int>& order) {
   return reindex(tensor, std::move(index), std::move(sizes));
 }
 
-std::vector<int> dims_of(const Term& tensor) {
-  std::vector<int> dims(tensor.rank());
-  std::iota(dims.begin(), dims.end(), 0);
-  return dims;
-}
-
 Term transposed(const Term& tensor, int a, int b) {
-  std::vector<int> order = dims_of(tensor);
+  std::vector<int> order = dim_range(0, tensor.rank());
   if (a != b) std::swap(order[a], order[b]);
   return permuted(tensor, order);
 }
@@ -163,7 +155,7 @@ Results unsqueeze_rule(const Call& c) {
 Results permute_rule(const Call& c) {
   std::vector<int> order;
   for (const Term& dim : c.list(1)) order.push_back(wrap_dim(specialize(dim).integer(), c[0].rank()));
-  const std::vector<int> all = dims_of(c[0]);
+  const std::vector<int> all = dim_range(0, c[0].rank());
   if (!std::is_permutation(order.begin(), order.end(), all.begin(), all.end())) {
     throw InvalidProgram("permute: dims must name each dimension once");
   }
@@ -173,7 +165,7 @@ Results permute_rule(const Call& c) {
 Results movedim_rule(const Call& c) {
   const int source = dim_of(c, 1);
   const int destination = dim_of(c, 2);
-  std::vector<int> order = dims_of(c[0]);
+  std::vector<int> order = dim_range(0, c[0].rank());
   if (source != destination) {
     order.erase(order.begin() + source);
     order.insert(order.begin() + destination, source);
@@ -201,7 +193,7 @@ Term expanded(const Term& tensor, Exprs sizes) {
 Results select_rule(const Call& c) {
   const int dim = proper_dim(c, 1);
   const Expr size = sizes_of(c[0])[dim];
-  const Expr position = tamed(c.integer(2));
+  const Expr position = clamped_if_constant(c.integer(2));
   require(c.machine, lt(position, size), "select: the index is out of range");
   require(c.machine, ge(position, -size), "select: the index is out of range");
   return selected(c[0], dim, choose(c.machine, lt(position, 0), position + size, position));
@@ -210,11 +202,11 @@ Results select_rule(const Call& c) {
 Results slice_rule(const Call& c) {
   const int dim = proper_dim(c, 1);
   const Expr size = sizes_of(c[0])[dim];
-  const Expr step = tamed(c.integer(4));
+  const Expr step = clamped_if_constant(c.integer(4));
   require(c.machine, gt(step, 0), "slice: the step must be positive");
   const auto bound = [&](int position, const Expr& fallback) {
     if (c[position].is_none()) return fallback;
-    const Expr value = tamed(c.integer(position));
+    const Expr value = clamped_if_constant(c.integer(position));
     const std::optional<bool> negative = env(c.machine).try_decide(lt(value, 0));
     if (!negative) return select(lt(value, 0), max(value + size, 0), min(value, size));
     return *negative ? larger(c.machine, value + size, 0) : smaller(c.machine, value, size);
@@ -227,8 +219,8 @@ Results slice_rule(const Call& c) {
 Results narrow_rule(const Call& c) {
   const int dim = proper_dim(c, 1);
   const Expr size = sizes_of(c[0])[dim];
-  const Expr given = tamed(c.integer(2));
-  const Expr length = tamed(c.integer(3));
+  const Expr given = clamped_if_constant(c.integer(2));
+  const Expr length = clamped_if_constant(c.integer(3));
   require(c.machine, ge(length, 0), "narrow: the length is negative");
   require(c.machine, ge(given, -size), "narrow: the start is out of range");
   const Expr start = choose(c.machine, lt(given, 0), given + size, given);
@@ -241,7 +233,7 @@ Results diagonal_rule(const Call& c) {
   const int column = dim_of(c, 3);
   if (row == column) throw InvalidProgram("diagonal: the dimensions must differ");
   const Exprs own = sizes_of(c[0]);
-  const Expr offset = tamed(c.integer(1));
+  const Expr offset = clamped_if_constant(c.integer(1));
   const Expr top = larger(c.machine, -offset, 0);
   const Expr left = larger(c.machine, offset, 0);
   const Expr length = larger(c.machine, smaller(c.machine, own[row] - top, own[column] - left), 0);
@@ -265,7 +257,7 @@ Results unfold_rule(const Call& c) {
   const int dim = dim_of(c, 1);
   Exprs sizes = sizes_of(c[0]);
   const Expr window = c.integer(2);
-  const Expr step = tamed(c.integer(3));
+  const Expr step = clamped_if_constant(c.integer(3));
   require(c.machine, ge(window, 0), "unfold: the size is negative");
   require(c.machine, le(window, sizes.empty() ? Expr(1) : sizes[dim]), "unfold: the size is too large");
   require(c.machine, gt(step, 0), "unfold: the step must be positive");
@@ -317,7 +309,8 @@ Results split_rule(const Call& c) {
     if (env(c.machine).decide_or_false(eq(size, 0))) return pieces(c[0], dim, 0, 1);
     env(c.machine).presume(gt(size, 0), "split presumed that a size computed from data is not 0");
     require(c.machine, gt(lengths[0], 0), "split: the size can be 0 only for an empty dimension");
-    return pieces(c[0], dim, lengths[0], constant(c.machine, ceil_div(size, tamed(lengths[0]))));
+    return pieces(c[0], dim, lengths[0],
+                  constant(c.machine, ceil_div(size, clamped_if_constant(lengths[0]))));
   }
   require(c.machine, eq(std::accumulate(lengths.begin(), lengths.end(), Expr()), size),
           "split: the sizes do not add up to the dimension");
@@ -379,12 +372,6 @@ Results view_as_complex_rule(const Call& c) {
   return bitcast(c[0], result_type(ScalarOp::Complex, c[0].dtype()), std::move(sizes));
 }
 
-Results conj_rule(const Call& c) {
-  if (!is_complex(c[0].dtype())) return c[0];
-  const Term imaginary = map(ScalarOp::Neg, {map(ScalarOp::Imag, {c[0]})});
-  return map(ScalarOp::Complex, {map(ScalarOp::Real, {c[0]}), imaginary});
-}
-
 }  // namespace
 
 void add_view_rules(RuleTable& table) {
@@ -419,7 +406,6 @@ void add_view_rules(RuleTable& table) {
   table.add("imag", [](const Call& c) { return map(ScalarOp::Imag, {c[0]}); });
   table.add("view_as_real", view_as_real_rule);
   table.add("view_as_complex", view_as_complex_rule);
-  table.add("conj", conj_rule, ResultLayout::Preserve);
 }
 
 }  // namespace diverge::compile

@@ -10,7 +10,7 @@ namespace diverge::eager {
 // The sizes that the call's tensors broadcast to.
 Sizes pointwise_sizes(const Call& call);
 
-// An uninitialized result of those sizes.
+// A result of those sizes.
 Tensor pointwise_result(const Call& call, DType dtype);
 
 // The elements of one operand, a tensor or a Python scalar, converted to `dtype` and broadcast to `sizes`.

@@ -114,7 +114,7 @@ Tensor count_nonzero(const Call& call) {
 }
 
 template <bool kAll>
-Tensor quantify(const Call& call) {
+Tensor any_or_all(const Call& call) {
   const DType dtype = call.compute_type() == DType::UInt8 ? DType::UInt8 : DType::Bool;
   return Reduction(call).on_reals(dtype, [](auto lane) -> int64_t {
     return kAll ? nonzeros_in(lane) == lane.size() : nonzeros_in(lane) > 0;
@@ -169,8 +169,8 @@ void add_reduction_kernels(KernelTable& table) {
   add_extremes(table, End::Low, "min");
   table.add("aminmax", aminmax);
   table.add("count_nonzero", count_nonzero);
-  table.add("any", quantify<false>);
-  table.add("all", quantify<true>);
+  table.add("any", any_or_all<false>);
+  table.add("all", any_or_all<true>);
   table.add("var", variance<false>);
   table.add("std", variance<true>);
   table.add("var_mean", var_mean);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "engine/core/text.h"
+#include "oracles/likeness.h"
 #include "oracles/torch/embedded_files.h"
 #include "oracles/torch/python/steps.h"
 
@@ -91,7 +92,8 @@ class OneCheck {
     const std::string value = steps_.observed(verdict_.observation);
     switch (verdict_.aspect) {
       case Aspect::Shape: return value + ".shape";
-      case Aspect::Strides: return value + ".stride()";
+      case Aspect::Strides:
+        return fmt::format("[s for s, n in zip({0}.stride(), {0}.shape) if n > 1]", value);
       case Aspect::RequiresGrad: return value + ".requires_grad";
       case Aspect::DType:
         return steps_.observed_dtype(verdict_.observation)
@@ -112,8 +114,7 @@ class OneCheck {
   }
 
   void expect_no_error() {
-    if (verdict_.kind == Kind::Crash || verdict_.kind == Kind::Hang)
-      source_.imports.insert("import faulthandler");
+    if (is_fatal(verdict_.kind)) source_.imports.insert("import faulthandler");
     if (verdict_.kind == Kind::Crash) checks_.line("faulthandler.enable()");
     if (verdict_.kind == Kind::Hang)
       checks_.line("faulthandler.dump_traceback_later({}, exit=True)", kHangSeconds);
@@ -140,7 +141,8 @@ class OneCheck {
 
   void compare_values() {
     const std::optional<DType> dtype = steps_.observed_dtype(verdict_.observation);
-    if (dtype && is_float(*dtype) && wants_baseline(source_.program, verdict_)) excuse_rounding();
+    if ((!dtype || is_float(*dtype)) && wants_baseline(source_.program, verdict_))
+      excuse_rounding(dtype.has_value());
     if (verdict_.stable_elements.empty()) {
       return checks_.line("torch.testing.assert_close(actual, expected, equal_nan=True)");
     }
@@ -149,7 +151,7 @@ class OneCheck {
         "torch.testing.assert_close(actual.flatten()[stable], expected.flatten()[stable], equal_nan=True)");
   }
 
-  void excuse_rounding() {
+  void excuse_rounding(bool is_known_float) {
     CodeWriter& out = source_.out;
     out.line();
     out.block("class Float64(torch.overrides.TorchFunctionMode):", [&] {
@@ -159,12 +161,18 @@ class OneCheck {
             "return result.double() if torch.is_tensor(result) and result.is_floating_point() else result");
       });
     });
-    checks_.block("if not torch.allclose(actual, expected, rtol=0, atol=0, equal_nan=True):", [&] {
-      checks_.block("with Float64():",
-                    [&] { checks_.line("exact = run(fn)  # being nearer to this than eager is no bug"); });
-      checks_.line(
-          "actual = torch.where((actual - exact).abs() < (expected - exact).abs(), expected, actual)");
-    });
+    const std::string_view guard =
+        is_known_float ? "" : "torch.is_tensor(actual) and actual.is_floating_point() and ";
+    checks_.block(
+        fmt::format("if {}not torch.allclose(actual, expected, rtol=0, atol=0, equal_nan=True):", guard),
+        [&] {
+          checks_.block("with Float64():", [&] {
+            checks_.line("exact = run(fn)  # up to twice eager's distance from this is no bug");
+          });
+          checks_.line(
+              "actual = torch.where((actual - exact).abs() <= 2 * (expected - exact).abs(), expected, "
+              "actual)");
+        });
   }
 
   Source& source_;

@@ -14,7 +14,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 # The compiler declines the program in a way that PyTorch documents, or makes a check that is optional.
 DECLINED = re.compile(
     "Unsupported|UserError|ConstraintViolation|data-dependent|modified by an inplace|single memory location"
-    "|does not yet handle|aliased inputs that are mutated|non-ATen|on tensor subclasses|guessed its|NameError"
+    "|does not yet handle|aliased inputs that are mutated|non-ATen|on tensor subclasses|guessed its"
     "|UnboundLocalError"
 )
 
@@ -99,7 +99,5 @@ def compare(run: Callable[..., None], function: Any, compiled: Any, check_values
             for other in others:
                 # A move excuses a difference of about its size; a jump to NaN or infinity excuses any.
                 move, gap = (other.to(torch.cdouble) - want).abs(), (got.to(torch.cdouble) - want).abs()
-                wrong &= ~(
-                    differs(other, want, 0.1) & (~move.isfinite() | ~gap.isfinite() | (gap <= 8 * move))
-                )
+                wrong &= ~(differs(other, want, 0.1) & (~move.isfinite() | (gap <= 8 * move)))
             torch.testing.assert_close(got[wrong], want[wrong], msg=f"step {step}, value {i}: {{}}".format)

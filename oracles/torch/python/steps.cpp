@@ -4,6 +4,7 @@
 
 #include "engine/core/error.h"
 #include "engine/core/text.h"
+#include "engine/ir/edit.h"
 
 namespace diverge::python {
 namespace {
@@ -54,13 +55,7 @@ bool refers_to(const Step& step, int call) {
 StepWriter::StepWriter(Source& source, const std::vector<CallValues>& values)
     : source_(source), program_(source.program), values_(values) {}
 
-int StepWriter::call_of(int step) const {
-  if (const auto* backward = std::get_if<BackwardStep>(&program_.steps.at(step))) return backward->call;
-  if (const auto* write = std::get_if<WriteStep>(&program_.steps[step])) return write->call;
-  const auto is_call = [](const Step& other) { return std::holds_alternative<CallStep>(other); };
-  const auto calls = std::count_if(program_.steps.begin(), program_.steps.begin() + step + 1, is_call);
-  return std::max(static_cast<int>(calls) - 1, 0);
-}
+int StepWriter::call_of(int step) const { return std::max(call_of_step(program_, step), 0); }
 
 void StepWriter::write(int step, bool observed) {
   call_ = call_of(step);

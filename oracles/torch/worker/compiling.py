@@ -11,6 +11,7 @@ from typing import Any, Iterable
 import torch
 import torch._dynamo
 
+from . import vectors
 from .channel import Channel, Json
 from .program import Function
 
@@ -55,8 +56,12 @@ class Settings:
         """Puts the program's values in force, or the next time puts back those that they replaced."""
         for (owner, name), value in self._parked.items():
             self._parked[owner, name] = current = getattr(owner, name)
-            if current is not value:
-                setattr(owner, name, value)
+            if current is value:
+                continue
+            setattr(owner, name, value)
+            if name == vectors.SETTING:
+                vectors.expose_torch_symbols()
+                vectors.forget_choice()
 
 
 def _do_nothing(*args: object, **kwargs: object) -> None:

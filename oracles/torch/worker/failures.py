@@ -70,6 +70,8 @@ _ASKED_IN_AN_OP = re.compile(
     re.MULTILINE,
 )
 
+_ASKED_AT = re.compile(r"^Caused by:.*\(([\w/]+\.py):\d+ in (\w+)\)$", re.MULTILINE)
+
 _CPP_ERROR = re.compile(r":\d+: error: (.*)")
 _FAKE_CALL_ERROR = re.compile(
     r"^Dynamo failed to run FX node with fake tensors: .*: got \w+\([\"'](.*)[\"']\)$", re.M
@@ -97,6 +99,8 @@ def describe(error: BaseException, compiled: bool) -> Json:
     innermost = chain[-1]
     skipped = _PLUMBING + _SYMBOLIC if kind == "data-dependent" else _PLUMBING
     frames = [f for cause in chain for f in _frames(cause) if f.file and not f.file.startswith(skipped)]
+    if kind == "data-dependent" and not _frames(innermost):
+        frames += [_Frame(*place) for place in _ASKED_AT.findall(_text(innermost))]
     log = "".join(traceback.format_exception(type(error), error, error.__traceback__))
     return {
         "kind": kind,

@@ -20,13 +20,12 @@ from typing import Any, Callable
 
 import torch
 
-from . import lockstep, places
-from .priming import lookup, toolchain_key
+from . import lockstep, places, vectors
+from .internals import lookup
 
 _SIGNATURE = re.compile(r'extern "C"\s+void\s+kernel\(([^)]+)\)')
 _PREFIX_INCLUDE = re.compile(r'^\s*#include [<"](.*(?:cpp_prefix|/c[a-z0-9]{51})\.h)[>"]$', re.MULTILINE)
 _CULPRIT = re.compile(r"^kernel(\d+):\d+", re.MULTILINE)
-_ISA_MODULES = ("_inductor.cpu_vec_isa", "_inductor.codecache")
 _FLOATS = {"float": ctypes.c_float, "double": ctypes.c_double}
 
 # While a Trap exists, a fault jumps back to the kernel's entry point, and so spares the rest of the batch.
@@ -75,7 +74,7 @@ class Kernel:
 
     def __init__(self, builder: Builder, source: str, parameters: str, stock: Callable[[], Any]) -> None:
         self.source, self.parameters = source, parameters
-        self.isa = lookup("pick_vec_isa", *_ISA_MODULES)() if "at::vec" in source else None
+        self.isa = vectors.chosen() if "at::vec" in source else None
         self._builder, self._stock = builder, stock
         self._declarations = [text.strip() for text in parameters.split(",") if text.strip()]
         self._entry: Any = None
@@ -115,10 +114,7 @@ class Builder:
     def __init__(self) -> None:
         self._by_source: dict[str, Kernel] = {}
         self._waiting: list[Kernel] = []
-        # Kernels then need no linking against these libraries and those that they load.
-        ctypes.CDLL(
-            os.path.join(os.path.dirname(torch.__file__), "lib", "libtorch_cpu.so"), ctypes.RTLD_GLOBAL
-        )
+        vectors.expose_torch_symbols()
 
     def kernel(self, source: str, stock: Callable[[], Any]) -> Any:
         """`stock` has Inductor build it."""
@@ -194,14 +190,14 @@ def _prefix_header() -> str:
 def _command(isa: Any) -> list[str] | None:
     """Builds standard input into a library, with Inductor's macros and a precompiled header."""
     try:
-        compiler, *words = _stock_command(lookup("invalid_vec_isa", *_ISA_MODULES) if isa is None else isa)
+        compiler, *words = _stock_command(vectors.none() if isa is None else isa)
     except Exception:  # no C++ compiler, or a release whose internals have moved
         return None
     kept = ("-D", "-I", "-isystem", "-m", "-std", "-f")
     flags = [w for w, before in zip(words, ["", *words]) if w.startswith(kept) or before in kept]
     command = [compiler, *flags, "-O0", "-w", "-pipe", "-fvisibility=hidden"]
     text = _HEADER.format(prefix=_prefix_header())
-    name = f"prefix-{places.digest(command, text, toolchain_key())}.h"
+    name = f"prefix-{places.digest(command, text, places.toolchain_key())}.h"
     header = os.path.join(places.current.toolchain, name)
     if not os.path.exists(header + ".gch"):
         draft = os.path.join(places.current.private, "prefix.h")

@@ -55,6 +55,19 @@ def build_id() -> str:
     return f"{torch.__version__}-{commit[:12]}"
 
 
+def toolchain_key() -> str:
+    """Changes with the C++ compiler, the processor, and whatever decides which libraries load."""
+    import torch
+
+    compiler = shutil.which(os.environ.get("CXX", "g++")) or sys.executable
+    packages = os.path.dirname(os.path.dirname(torch.__file__))
+    with open("/proc/cpuinfo") as cpu:
+        features = next((line for line in cpu if line.startswith(("flags", "Features"))), "")
+    environment = [os.environ.get(name) for name in ("LD_LIBRARY_PATH", "LD_PRELOAD")]
+    hooks = sorted(name for name in os.listdir(packages) if name.endswith(".pth"))
+    return digest(compiler, os.stat(compiler).st_mtime, features, environment, hooks)
+
+
 def open_caches(scratch: str, package: str) -> None:
     """Under the user's cache folder, or under `scratch` if that cannot be written."""
     import torch

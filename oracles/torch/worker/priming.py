@@ -10,13 +10,10 @@ import contextlib
 import functools
 import importlib
 import os
-import shutil
-import sys
 from typing import Any
 
-import torch
-
-from . import places
+from . import places, vectors
+from .internals import lookup
 
 # What a first compilation imports, in one release or another.
 _LAZY_MODULES = (
@@ -28,14 +25,6 @@ _LAZY_MODULES = (
     *("torch._inductor.codegen.cuda_combined_scheduling", "torch._inductor.codegen.halide"),
     *("torch._inductor.codegen.memory_planning", "torch._inductor.codegen.mps"),
 )
-
-
-def lookup(name: str, *modules: str) -> Any:
-    """What the first of these modules of torch that has it calls `name`; None if none has."""
-    for module in modules:
-        with contextlib.suppress(ImportError, AttributeError):
-            return getattr(importlib.import_module(f"torch.{module}"), name)
-    return None
 
 
 @functools.lru_cache(None)
@@ -52,44 +41,18 @@ def prime_compiler() -> None:
         with contextlib.suppress(Exception):
             importlib.import_module(module)
     importlib.import_module(f"{__package__}.trial")
-    _remember_probes()
+    vectors.remember_probes()
     _keep_precompiled_headers()
     # What fails here fails again in the first compilation, which reports it.
-    for name, *modules in (
-        ("torch_key", "_inductor.codecache"),
-        ("pick_vec_isa", "_inductor.cpu_vec_isa", "_inductor.codecache"),
-        ("list_backends", "_dynamo"),
+    for prime in (
+        lookup("torch_key", "_inductor.codecache"),
+        vectors.chosen,
+        lookup("list_backends", "_dynamo"),
     ):
         with contextlib.suppress(Exception):
-            lookup(name, *modules)()
-
-
-def toolchain_key() -> str:
-    """Changes with the C++ compiler, the processor, and whatever decides which libraries load."""
-    compiler = shutil.which(os.environ.get("CXX", "g++")) or sys.executable
-    packages = os.path.dirname(os.path.dirname(torch.__file__))
-    with open("/proc/cpuinfo") as cpu:
-        features = next((line for line in cpu if line.startswith(("flags", "Features"))), "")
-    environment = [os.environ.get(name) for name in ("LD_LIBRARY_PATH", "LD_PRELOAD")]
-    hooks = sorted(name for name in os.listdir(packages) if name.endswith(".pth"))
-    return places.digest(compiler, os.stat(compiler).st_mtime, features, environment, hooks)
-
-
-def _remember_probes() -> None:
-    """Inductor finds out which vector instructions work by building and loading a test for each, which
-    takes seconds. The answers are kept on disk."""
-    isa = lookup("VecISA", "_inductor.cpu_vec_isa", "_inductor.codecache")
-    method = "check_build" if hasattr(isa, "check_build") else "__bool__"
-    probe, toolchain = getattr(isa, method), toolchain_key()
-
-    def remembered(self: Any, *code: str) -> bool:
-        key = places.digest(toolchain, type(self).__name__, self._arch_flags, code)
-        works, fails = (os.path.join(places.current.toolchain, f"isa-{key}.{end}") for end in ("yes", "no"))
-        if not os.path.exists(works) and not os.path.exists(fails):
-            open(works if probe(self, *code) else fails, "w").close()
-        return os.path.exists(works)
-
-    setattr(isa, method, remembered)
+            prime()
+    # It depends on settings that a program has yet to make.
+    vectors.forget_choice()
 
 
 def _keep_precompiled_headers() -> None:
@@ -97,7 +60,7 @@ def _keep_precompiled_headers() -> None:
     codecache: Any = importlib.import_module("torch._inductor.codecache")
     if not hasattr(codecache, "_HEADER_DIR") or not hasattr(codecache, "_precompile_header"):
         return
-    precompile, toolchain = codecache._precompile_header, toolchain_key()
+    precompile, toolchain = codecache._precompile_header, places.toolchain_key()
 
     def remembered(header: str, command: str, **options: Any) -> str:
         kept = os.path.join(places.current.toolchain, f"stock-{places.digest(toolchain, header, command)}.h")

@@ -17,7 +17,7 @@ from typing import Any
 import torch
 
 from . import coverage, kernels
-from .priming import lookup
+from .internals import lookup
 
 # With a single call, nothing could be read back from them.
 WITHOUT_DISK_CACHES = [

@@ -1,0 +1,20 @@
+// When two verdicts could show the same bug.
+#pragma once
+
+#include "oracles/verdict.h"
+
+namespace diverge {
+
+constexpr bool is_fatal(Kind kind) { return kind == Kind::Crash || kind == Kind::Hang; }
+
+// Both diverge, and are of one kind or both silent: a wrong value may move between an output, an input and a
+// gradient as statements go.
+inline bool same_sort(const Verdict& a, const Verdict& b) {
+  return a.diverges() && b.diverges() && (a.kind == b.kind || (is_silent(a.kind) && is_silent(b.kind)));
+}
+
+inline bool same_symptom(const Verdict& a, const Verdict& b) {
+  return same_sort(a, b) && a.symptom == b.symptom;
+}
+
+}  // namespace diverge

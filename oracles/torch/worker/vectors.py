@@ -1,0 +1,56 @@
+"""Inductor's choice of vector instructions, which it makes once in a process by building and loading probes.
+
+Where the probes cannot load Sleef, as in conda-forge's builds, Inductor emits only scalar code. A program's
+`cpp.vec_isa_ok` overrules them, and its kernels then find Sleef through `expose_torch_symbols`.
+"""
+
+from __future__ import annotations
+
+import ctypes
+import importlib
+import os
+from typing import Any
+
+from . import places
+from .internals import lookup
+
+SETTING = "vec_isa_ok"
+_MODULES = ("_inductor.cpu_vec_isa", "_inductor.codecache")
+
+
+def chosen() -> Any:
+    return lookup("pick_vec_isa", *_MODULES)()
+
+
+def none() -> Any:
+    """What stands for scalar code."""
+    return lookup("invalid_vec_isa", *_MODULES)
+
+
+def forget_choice() -> None:
+    """The probes' answers stay, so choosing again is cheap."""
+    getattr(lookup("valid_vec_isa_list", *_MODULES), "cache_clear", lambda: None)()
+
+
+def expose_torch_symbols() -> None:
+    """Kernels then need no linking against libtorch and the libraries that it loads."""
+    ctypes.CDLL("libtorch_cpu.so", ctypes.RTLD_GLOBAL)
+
+
+def remember_probes() -> None:
+    """Each probe takes seconds, so its answer is kept on disk."""
+    isa = lookup("VecISA", *_MODULES)
+    method = "check_build" if hasattr(isa, "check_build") else "__bool__"
+    probe, toolchain = getattr(isa, method), places.toolchain_key()
+    config = importlib.import_module("torch._inductor.config")
+
+    def remembered(self: Any, *code: str) -> bool:
+        if method == "__bool__" and config.cpp.vec_isa_ok is not None:
+            return bool(config.cpp.vec_isa_ok)
+        key = places.digest(toolchain, type(self).__name__, self._arch_flags, code)
+        works, fails = (os.path.join(places.current.toolchain, f"isa-{key}.{end}") for end in ("yes", "no"))
+        if not os.path.exists(works) and not os.path.exists(fails):
+            open(works if probe(self, *code) else fails, "w").close()
+        return os.path.exists(works)
+
+    setattr(isa, method, remembered)
