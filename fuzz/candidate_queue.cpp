@@ -10,7 +10,7 @@ constexpr double kFixedCostInOps = 10;
 
 double worth(Kind kind) {
   if (is_minor(kind)) return 0.1;
-  return is_silent(kind) ? 1.5 : 1;
+  return is_silent(kind) || kind == Kind::Crash ? 1.5 : 1;
 }
 
 }  // namespace

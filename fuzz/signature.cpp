@@ -87,6 +87,18 @@ bool has_narrow_integers(const Program& program) {
   return found;
 }
 
+// Whether some argument is a Python float that differs between calls.
+bool changes_a_float(const Program& program) {
+  const std::vector<const CallStep*> calls = program.calls();
+  for (const CallStep* call : calls) {
+    const Args& arguments = call->setup.body.results;
+    for (size_t i = 0; i < arguments.size(); ++i) {
+      if (arguments[i].is<double>() && arguments[i] != calls.front()->setup.body.results.at(i)) return true;
+    }
+  }
+  return false;
+}
+
 // "out: shares memory with in only when compiled"
 std::string aliasing_fault(const Verdict& verdict) {
   std::string text = verdict.title;
@@ -112,6 +124,8 @@ std::string blame_signature(const Build& build, const Verdict& verdict, const Bl
   std::string signature = fmt::format("{} {} in {}", build.target, kind_class(verdict.kind), blame.stage);
   if (build.is_native() && !blame.stage.empty()) return signature;
   if (blame.stale) signature += " (stale)";
+  // Any op can read the old value.
+  if (blame.stale && changes_a_float(program)) return signature + ": a Python float";
   // Any op can make the value that then gets the wrong memory, so the guilty part says more than the ops do.
   if (verdict.aspect == Aspect::Aliasing && blame.stage == "inductor")
     return fmt::format("{}: {}", blame.culprit.empty() ? signature : signature + ", " + blame.culprit,

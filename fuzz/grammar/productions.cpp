@@ -23,7 +23,7 @@ struct Production {
 constexpr Production kProductions[] = {
     {any_op, Theme::Always, 40},
     {subscript, Theme::Always, 3},
-    {fused_pattern, Theme::Always, 3},
+    {fused_pattern, Theme::Always, 4},
     {reduce_permuted, Theme::Always, 2},
     {return_nearly_an_input, Theme::Always, 0.7},
     {graph_break, Theme::Always, 0.3},
@@ -40,6 +40,7 @@ constexpr Production kProductions[] = {
     {copy_then_change_source, Theme::Mutation, 7},
     {scatter_back, Theme::Mutation, 5},
     {change_state_after_use, Theme::Mutation, 5},
+    {write_to_shared_input, Theme::Mutation, 4},
     {swap_through_temporary, Theme::Mutation, 3},
 
     {size_arithmetic, Theme::Guards, 12},
@@ -97,6 +98,10 @@ Ref draw_view(Builder& g, Ref x) {
     --steps;
   }
   return view;
+}
+
+DType any_real_type(Builder& g) {
+  return g.rng.chance(0.5) ? g.any_dtype(kReals) : kDTypes[g.rng.below(kDTypes.size() - 2)];
 }
 
 Ref consume(Builder& g, Ref x) {

@@ -34,6 +34,8 @@ Args draw_subscript(Builder& g, Ref x, bool advanced, bool for_write);
 
 // A view of `x` through a chain of one or two view ops.
 Ref draw_view(Builder& g, Ref x);
+// Often one of the program's dtypes, but not complex.
+DType any_real_type(Builder& g);
 // Any op of the program's bag, or one of a few common ones, applied to `x`.
 Ref consume(Builder& g, Ref x);
 // Some in-place write to `x`.
@@ -48,6 +50,7 @@ void return_nearly_an_input(Builder& g);
 void scatter_back(Builder& g);
 void change_state_after_use(Builder& g);
 void swap_through_temporary(Builder& g);
+void write_to_shared_input(Builder& g);
 
 // scenarios/sizes.cpp
 void size_arithmetic(Builder& g);
@@ -65,6 +68,8 @@ void convert_dtypes(Builder& g);
 void narrow_chain(Builder& g);
 void algebraic_identity(Builder& g);
 void reduce_permuted(Builder& g);
+
+// scenarios/patterns.cpp
 void fused_pattern(Builder& g);
 
 // scenarios/callees.cpp

@@ -52,3 +52,11 @@ def test_the_engine_has_none_of_pytorchs_bugs_and_the_manual_lists_each(diverge)
     page = (ROOT / "docs" / "findings.md").read_text()
     assert results
     assert [result["file"] for result in results if Path(result["file"]).name not in page] == []
+
+
+def test_minimizing_does_not_slide_from_the_compilers_broadcast_to_the_programs(diverge, torch_release):
+    options = ("--python", torch_release("2.8.0"), "--backend", "aot_eager_decomp_partition")
+    diverge("minimize", CORE / "unbacked-matmul.dvg", *options, "-o", "small.dvg")
+    small = (diverge.directory / "small.dvg").read_text()
+    assert "matmul(" in small
+    assert "backend=aot_eager_decomp_partition" in small

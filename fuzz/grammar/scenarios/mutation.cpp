@@ -167,6 +167,22 @@ void change_state_after_use(Builder& g) {
   write_to(g, g.rng.chance(0.2) ? draw_view(g, state) : state);
 }
 
+// Two arguments that are one tensor, overlap, or only share a base, and a write to either.
+void write_to_shared_input(Builder& g) {
+  const double shared_storage = std::exchange(g.style.shared_storage, 1);
+  const DType type = g.any_dtype(kReals);
+  const Shape shape = g.any_shape(1, 3);
+  Ref written = g.new_tensor(type, shape);
+  Ref read = g.new_tensor(type, shape);
+  g.style.shared_storage = shared_storage;
+  if (written == kNothing || read == kNothing) return;
+  if (g.rng.chance(0.5)) std::swap(written, read);
+  if (g.rng.chance(0.3)) consume(g, read);
+  write_to(g, g.rng.chance(0.3) ? draw_view(g, written) : written);
+  if (g.rng.chance(0.3)) write_to(g, read);
+  g.outputs.emplace_back(g.rng.chance(0.3) ? draw_view(g, read) : consume(g, read));
+}
+
 void swap_through_temporary(Builder& g) {
   Ref a = target(g);
   Ref b = kNothing;

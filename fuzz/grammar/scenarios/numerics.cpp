@@ -6,10 +6,6 @@
 namespace diverge::grammar {
 namespace {
 
-DType any_real_type(Builder& g) {
-  return g.rng.chance(0.5) ? g.any_dtype(kReals) : kDTypes[g.rng.below(kDTypes.size() - 2)];
-}
-
 // Keeps `x` where the op is refused, so that a chain goes on.
 Ref or_else(Ref result, Ref x) { return result == kNothing ? x : result; }
 
@@ -164,75 +160,6 @@ void reduce_permuted(Builder& g) {
           g.rng.pick({"argmax", "argmin", "argmax", "argmin", "max", "min", "sum", "var", "cumsum", "cummax",
                       "softmax", "prod", "sort", "logsumexp"}),
           x);
-}
-
-// What compilers look for in order to replace it with something faster.
-void fused_pattern(Builder& g) {
-  const Ref x = g.tensor(
-      {.dtypes = g.rng.chance(0.8) ? kFloats : kNumbers, .min_rank = 2, .max_rank = g.rng.pick({2, 2, 4})});
-  if (x == kNothing) return;
-  const int64_t dim = g.dim(x);
-  const auto matrix = [&] {
-    return g.tensor({.dtypes = {g.dtype(x)}, .shape = Shape{g.extent(x, -1), g.extent(x, -1)}});
-  };
-  switch (g.rng.below(8)) {
-    case 0: {
-      const Ref product = g.op("matmul", {x, matrix()});
-      const Ref addend = g.rng.chance(0.3) ? g.op("matmul", {g.like(x), matrix()})
-                                           : g.broadcastable_to(product, {.dtypes = kNumbers});
-      consume(g, g.op(g.rng.pick({"add", "add", "sub"}), {product, addend, g.rng.pick({1, 1, 2})}));
-      break;
-    }
-    case 1: {
-      const Ref scaled = g.op(g.rng.pick({"mul", "div"}),
-                              {x, g.rng.chance(0.6) ? g.scalar_for(g.dtype(x))
-                                                    : Arg(g.broadcastable_to(x, {.dtypes = kFloats}))});
-      const Ref shifted = g.op("exp", {g.op("sub", {scaled, g.op("amax", {scaled, dim, true})})});
-      g.op("div", {shifted, g.op("sum", {shifted, dim, true})});
-      break;
-    }
-    case 2: {
-      const Ref scores =
-          g.op(g.rng.pick({"mul", "div"}),
-               {g.op("matmul", {x, g.op("transpose", {g.like(x), -2, -1})}), g.rng.pick({0.5, 2.0, -1.0})});
-      const Ref masked = g.rng.chance(0.5)
-                             ? scores
-                             : g.op("add", {scores, g.broadcastable_to(scores, {.dtypes = {g.dtype(x)}})});
-      g.op("matmul", {g.op("softmax", {masked, g.rng.pick({-1, -1, -2})}), g.like(x)});
-      break;
-    }
-    case 3:
-    case 4: {
-      const std::vector<Ref> pieces = g.rng.chance(0.7)
-                                          ? g.op_all("chunk", {x, g.rng.between(2, 3), dim})
-                                          : g.op_all("split", {x, largest(g.extent(x, dim)) / 2 + 1, dim});
-      Args parts;
-      for (Ref piece : pieces)
-        parts.emplace_back(g.rng.chance(0.7) ? piece : g.op(g.rng.pick({"neg", "relu"}), {piece}));
-      if (g.rng.chance(0.5)) g.rng.shuffle(parts);
-      if (parts.size() > 1 && g.rng.chance(0.2)) parts.pop_back();
-      if (!parts.empty())
-        consume(g, g.op(g.rng.pick({"cat", "cat", "stack"}), {parts, g.rng.chance(0.7) ? dim : g.dim(x)}));
-      break;
-    }
-    case 5: {
-      const Ref joined = g.op("cat", {Args{x, g.like(x)}, dim});
-      g.op("cat",
-           {Args{joined, g.op("slice", {joined, dim, g.rng.pick({0, 0, 1}), g.rng.between(-3, 4)})}, dim});
-      break;
-    }
-    case 6:
-      consume(g, g.op("cumsum", {g.op("full", {g.sizes_of(x), g.literal_for(g.dtype(x)), any_real_type(g)}),
-                                 dim, g.rng.chance(0.5) ? Arg() : Arg(any_real_type(g))}));
-      break;
-    default: {
-      const Ref centred = g.op("sub", {x, g.op("mean", {x, dim, true})});
-      g.op("mul",
-           {centred,
-            g.op("rsqrt",
-                 {g.op("add", {g.op("var", {x, g.rng.chance(0.7) ? dim : g.dim(x), 0, true}), 0.5})})});
-    }
-  }
 }
 
 }  // namespace diverge::grammar

@@ -15,14 +15,8 @@ import torch
 
 _ROOT = os.path.dirname(torch.__file__) + os.sep
 _PARTS = (
-    "_dynamo",
-    "_inductor",
-    "_functorch",
-    "_decomp",
-    "_refs",
-    "_subclasses",
-    "_meta_registrations",
-    "fx",
+    *("_dynamo", "_functorch", "_higher_order_ops", "_subclasses", "_meta_registrations", "_inductor"),
+    *("_decomp", "_refs", "_prims", "fx", "utils/_sympy"),
 )
 _WATCHED = tuple(_ROOT + part for part in _PARTS)
 

@@ -64,6 +64,8 @@ _NEEDS_VALUE = re.compile(
 
 # PyTorch's way of saying that it takes an unbacked size for one that does not broadcast.
 _PRESUMED_NOT_ONE = "non-broadcasting semantics require"
+# Older releases say only that the sizes differ.
+_UNBACKED_MISMATCH = re.compile(r"The size of tensor a .*\bu\d+\b.* at non-singleton dimension")
 
 _ASKED_IN_AN_OP = re.compile(
     r"^Caused by:.*\((_dynamo/utils.py:\d+ in run_node|(?!_dynamo/|fx/)[\w/]+\.py:\d+ in \w+)\)$",
@@ -176,13 +178,19 @@ def _classify(chain: list[BaseException]) -> str:
     texts = [_text(cause) for cause in chain]
     if any(_NEEDS_VALUE.search(text) for text in texts):
         return "data-dependent" if _asked_by_library(chain) else "limitation"
-    if any(_PRESUMED_NOT_ONE in text for text in texts):
+    if any(_PRESUMED_NOT_ONE in text for text in texts) or _program_broadcasts_unbacked(chain):
         return "data-dependent"
     if any(_RAISED_WHILE_TRACING.search(text) for text in texts):
         return "raised"
     if any(_is_any(cause, _REFUSALS) for cause in chain) or any(_DOCUMENTED.search(t) for t in texts):
         return "limitation"
     return "raised"
+
+
+def _program_broadcasts_unbacked(chain: list[BaseException]) -> bool:
+    """Once Dynamo has accepted the program's ops, a broadcast that fails is the compiler's own."""
+    past_dynamo = any(frame.file.startswith("_functorch/") for cause in chain for frame in _frames(cause))
+    return not past_dynamo and any(_UNBACKED_MISMATCH.search(_text(cause)) for cause in chain)
 
 
 def _asked_by_library(chain: list[BaseException]) -> bool:

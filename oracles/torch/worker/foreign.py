@@ -10,12 +10,18 @@ import re
 from typing import Any, Iterator, NamedTuple
 
 import torch
+from torch.utils._python_dispatch import TorchDispatchMode
 
 from . import observe, spelling
 from .channel import Channel, Json, Message
+from .internals import lookup
 from .op_call import map_leaves, tensors_in
 
-_CALLS_PER_OP = 4
+# The grammar draws calls evenly, so these are weights. There is less to go wrong in an op for which the
+# compiler only calls the eager kernel.
+_CALLS_PER_OP = 9
+_CALLS_PER_FALLBACK = 1
+_CALLS_PER_TEXT = 3
 _SAMPLES_READ = 40
 _MAX_ELEMENTS = 1024
 _MAX_OPERANDS = 8
@@ -80,7 +86,9 @@ def learn_from_opinfo(request: Json, channel: Channel) -> None:
         )
         for variant in sorted({example.callee for example in examples}):
             label = info.name + "_" * (variant != callee)
-            _send_some(channel, label, [e for e in examples if e.callee == variant], dtypes)
+            calls = [example for example in examples if example.callee == variant]
+            count = _CALLS_PER_FALLBACK if _falls_back(calls[0]) else _CALLS_PER_OP
+            _send_some(channel, label, calls, dtypes, count)
 
 
 def learn_from_schema(request: Json, channel: Channel) -> None:
@@ -101,7 +109,32 @@ def learn_from_schema(request: Json, channel: Channel) -> None:
     dtypes = [
         d for d in _FLOATS if any(_message(example.map(functools.partial(_cast, d))) for example in valid[:1])
     ]
-    _send_some(channel, request["name"], valid, dtypes)
+    _send_some(channel, request["name"], valid, dtypes, _CALLS_PER_OP)
+
+
+class _OpRecorder(TorchDispatchMode):  # type: ignore[misc]
+    def __init__(self) -> None:
+        super().__init__()
+        self.ops: set[Any] = set()
+
+    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        self.ops.add(func)
+        return func(*args, **(kwargs or {}))
+
+
+def _falls_back(example: Example) -> bool:
+    """Whether the call runs an op that Inductor neither decomposes nor lowers."""
+    with contextlib.suppress(Exception), _OpRecorder() as recorder:
+        example.map(lambda value: value.clone() if isinstance(value, torch.Tensor) else value).run()
+    decomposed = lookup("decompositions", "_inductor.decomposition") or {}
+    lowered, called = (lookup(name, "_inductor.lowering") or () for name in ("lowerings", "fallbacks"))
+    return any(
+        op not in decomposed
+        and (op in called or op not in lowered)
+        and not op._schema.is_mutable
+        and not op.is_view
+        for op in recorder.ops
+    )
 
 
 def _resolve(callee: str) -> Any:
@@ -180,15 +213,15 @@ def _cast(dtype: Any, value: Any) -> Any:
     return value.to(dtype) if isinstance(value, torch.Tensor) and value.is_floating_point() else value
 
 
-def _send_some(channel: Channel, name: str, examples: list[Example], dtypes: list[Any]) -> None:
+def _send_some(channel: Channel, name: str, examples: list[Example], dtypes: list[Any], count: int) -> None:
     """Calls that differ in their text come first, since the grammar varies operands but not attributes."""
     by_text: dict[str, list[Message]] = {}
     for message in filter(None, map(_message, examples)):
         by_text.setdefault(message.head["text"], []).append(message)
-    groups = list(by_text.values())
-    groups = groups[:: max(1, len(groups) // _CALLS_PER_OP)]
+    groups = [group[:_CALLS_PER_TEXT] for group in by_text.values()]
+    groups = groups[:: max(1, len(groups) // count)]
     interleaved = (message for row in itertools.zip_longest(*groups) for message in row if message)
-    for head, blob in itertools.islice(interleaved, _CALLS_PER_OP):
+    for head, blob in itertools.islice(interleaved, count):
         channel.send({**head, "op": name, "dtypes": [observe.dtype_name(dtype) for dtype in dtypes]}, blob)
 
 
