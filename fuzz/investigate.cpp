@@ -19,11 +19,26 @@ std::vector<bool> each_fails_alone(Target& target, std::span<const Program> cand
   return results;
 }
 
+// PyTorch's stages before Inductor cost a fifth as much, and answer the question for a bug that lies in them.
+Predicate at_cheapest_stage(Target& target, const Program& program, const Verdict& verdict) {
+  const Predicate whole = same_bug(target, verdict);
+  if (target.build().is_native() || !program.options.backend.empty()) return whole;
+  Predicate early = whole;
+  early.batch_size = 1;  // there is no run of the C++ compiler to share
+  early.holds = [whole](std::span<const Program> candidates) {
+    std::vector<Program> stopped(candidates.begin(), candidates.end());
+    for (Program& candidate : stopped) candidate.options.backend = "aot_eager_decomp_partition";
+    return whole.holds(stopped);
+  };
+  return early.holds({&program, 1}).front() ? early : whole;
+}
+
 Reduction shrink_and_confirm(Target& target, const Program& program, const Verdict& verdict,
                              const ShrinkOptions& options, int confirmations, bool alone) {
   Reduction result;
   bool abandoned = false;
-  const Predicate searching = same_bug(target, verdict);
+  const Predicate searching = alone || !options.backend.empty() ? same_bug(target, verdict)
+                                                                : at_cheapest_stage(target, program, verdict);
   Predicate predicate = searching;
   if (alone) predicate.batch_size = 1;
   predicate.holds = [&](std::span<const Program> candidates) {
