@@ -45,6 +45,8 @@ Options draw_options(const GrammarOptions& options, const Style& style, const Dr
   Options drawn;
   drawn.dynamic = static_cast<Dynamic>(
       rng.weighted(style.has(Theme::Guards) ? std::vector{0.3, 6.0, 4.0} : std::vector{0.7, 6.0, 2.5}));
+  // A subclass asks most of the compiler when the sizes of its parts are symbols.
+  if (style.subclass && rng.chance(0.5)) drawn.dynamic = Dynamic::On;
   bool breaks_graph = false;
   for_each_node(program.function.body,
                 [&](const Node& node) { breaks_graph = breaks_graph || node_name(node) == "graph_break"; });

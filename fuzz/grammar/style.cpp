@@ -93,7 +93,7 @@ Style draw_style(const GrammarOptions& options, Rng& rng) {
     style.ranks.push_back(static_cast<int>(rng.weighted({0.4, 4, 8, 4, 2, 0.3})));
   style.ops = draw_ops(style, options, rng);
   style.only_listed_ops = !options.ops.empty();
-  style.subclass = guards && !style.only_listed_ops && rng.chance(options.focus.empty() ? 0.03 : 0.15);
+  style.subclass = guards && !style.only_listed_ops && rng.chance(options.focus.empty() ? 0.03 : 0.3);
   style.rejected = rng.chance(0.015);
 
   style.in_place = mutation ? rng.pick({0.25, 0.5}) : rng.pick({0.0, 0.0, 0.1});

@@ -60,3 +60,10 @@ def test_minimizing_does_not_slide_from_the_compilers_broadcast_to_the_programs(
     small = (diverge.directory / "small.dvg").read_text()
     assert "matmul(" in small
     assert "backend=aot_eager_decomp_partition" in small
+
+
+def test_vector_code_is_not_forced_on_a_build_that_lacks_its_headers(diverge, torch_release):
+    lines = ["dvg 1", "set inductor.cpp.vec_isa_ok = True", "fn(x) {", "y = mul(x, 2)", "return y", "}"]
+    diverge.write("vector.dvg", "\n".join([*lines, "call {", "x = ones([33])", "return x", "}\n"]))
+    (result,) = diverge.json("check", "vector.dvg", "--python", torch_release("2.1.0"))["results"]
+    assert result["verdict"] == "agree"

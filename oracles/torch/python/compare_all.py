@@ -15,7 +15,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 DECLINED = re.compile(
     "Unsupported|UserError|ConstraintViolation|data-dependent|modified by an inplace|single memory location"
     "|does not yet handle|aliased inputs that are mutated|non-ATen|on tensor subclasses|guessed its"
-    "|UnboundLocalError"
+    "|UnboundLocalError|fatal error: .*: No such file"
 )
 
 

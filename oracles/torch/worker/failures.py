@@ -50,6 +50,8 @@ _DOCUMENTED = re.compile(
             r"torch.compile.* (is not|not yet) supported (on|for) ",
             r"Dynamo is not supported on Python",
             r"found no compiled frames",
+            # This machine lacks a header.
+            r"fatal error: .*: No such file or directory",
             # A compiled graph is one autograd node, and chooses for itself what to save.
             r"Trying to backward through the graph a second time",
             r"needed for gradient computation has been modified by an inplace operation",
@@ -138,6 +140,9 @@ def _text(error: BaseException) -> str:
 def _message(error: BaseException) -> str:
     """Failures of the C++ compiler, or of an op on fake tensors, all read alike, so the cause goes first."""
     text = _text(error)
+    # Each op has words of its own for this one fault.
+    if "NoneType" in text and [frame.file for frame in _frames(error)[-1:]] == ["fx/interpreter.py"]:
+        return f"an op of the captured graph is given None\n{text}"
     complaint = (
         _CPP_ERROR.search(text) if _is_any(error, {"CppCompileError"}) else _FAKE_CALL_ERROR.search(text)
     )

@@ -212,6 +212,12 @@ def _command(isa: Any) -> list[str] | None:
     return [*command, "-include", header, "-x", "c++", "-", "-shared", "-nodefaultlibs", "-lgcc"]
 
 
+@functools.lru_cache(None)
+def builds_vector_code() -> bool:
+    """Some builds of PyTorch cannot find the headers that it needs."""
+    return _command(vectors.forced()) is not None
+
+
 def install() -> None:
     """Makes Inductor hand its kernels to a Builder."""
     builder = Builder()

@@ -12,7 +12,7 @@ import types
 
 import torch
 
-from . import compiling, coverage, failures, kernels, lockstep, places, shortcuts
+from . import compiling, coverage, failures, kernels, lockstep, places, shortcuts, vectors
 from .channel import Channel, Json
 from .program import Function, Program
 
@@ -79,7 +79,10 @@ class StockRun:
         return self._compiled(*args)
 
     def _wanted_settings(self) -> list[list[str]]:
-        return list(self._program.description["settings"])
+        settings = self._program.description["settings"]
+        return [
+            each for each in settings if each[1] != f"cpp.{vectors.SETTING}" or kernels.builds_vector_code()
+        ]
 
     def _function(self) -> Function:
         return self._program.function

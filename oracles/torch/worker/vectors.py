@@ -22,6 +22,18 @@ def chosen() -> Any:
     return lookup("pick_vec_isa", *_MODULES)()
 
 
+def forced() -> Any:
+    """What Inductor chooses when its probes are overruled."""
+    config = importlib.import_module("torch._inductor.config").cpp
+    before, config.vec_isa_ok = config.vec_isa_ok, True
+    try:
+        forget_choice()
+        return chosen()
+    finally:
+        config.vec_isa_ok = before
+        forget_choice()
+
+
 def none() -> Any:
     """What stands for scalar code."""
     return lookup("invalid_vec_isa", *_MODULES)
