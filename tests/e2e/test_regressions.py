@@ -59,7 +59,7 @@ def test_minimizing_does_not_slide_from_the_compilers_broadcast_to_the_programs(
     diverge("minimize", CORE / "unbacked-matmul.dvg", *options, "-o", "small.dvg")
     small = (diverge.directory / "small.dvg").read_text()
     assert "matmul(" in small
-    assert "backend=aot_eager_decomp_partition" in small
+    assert 'backend="aot_eager_decomp_partition"' in small
 
 
 def test_vector_code_is_not_forced_on_a_build_that_lacks_its_headers(diverge, torch_release):

@@ -78,7 +78,7 @@ TEST(Pattern, TakingItOutKeepsWhatComesBeforeAndAfter) {
   const Program program = program_with("a = sin(x)\n b = cumsum(a, 0)\n c = mul(b, y)\n return c");
   const std::vector<CallValues> values = values_of(program);
   const Program rest =
-      parse_program(to_text(take_out(program, values, describe_statements(program, values)[1]).value()));
+      parse_program(to_text(take_out(program, values, describe_statements(program, values)[1])));
   EXPECT_FALSE(uses(rest, "cumsum"));
 
   const CallValues after = values_of(rest).front();
