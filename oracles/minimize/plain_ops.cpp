@@ -33,7 +33,7 @@ Edit replace(const Node& node, std::string_view name, std::vector<size_t> positi
 }  // namespace
 
 bool is_plain_op(const Node& node) {
-  if (node.kind != NodeKind::Op) return node.kind != NodeKind::Foreign;
+  if (node.kind != NodeKind::Op) return node.kind == NodeKind::Branch;
   const Op& op = *node.op;
   if (op.name == "setitem") return false;
   return !op.is_tensor_op() || op.family == Family::View || op.family == Family::Creation ||

@@ -103,6 +103,32 @@ call {
   EXPECT_THAT(text, testing::AllOf(HasSubstr("mul("), HasSubstr("([2], float32")));
 }
 
+TEST_F(MinimizeTest, ACustomOpThatIsABystanderGoesWithItsDefinition) {
+  Predicate two_ops = predicate();
+  two_ops.holds = [](std::span<const Program> programs) {
+    const std::vector<Node>& nodes = programs.front().function.body.nodes;
+    return std::vector{nodes.size() == 2 && node_name(nodes.front()) == "cumsum"};
+  };
+  const Program small = minimize(parse_program(R"(dvg 1
+op library "negated(Tensor x) -> Tensor" {
+  body(x) {
+    y = neg(x)
+    return y
+  }
+}
+fn(x) {
+  a = cumsum(x, 0)
+  b = custom.negated(a)
+  return b
+}
+call {
+  x = ones([2])
+  return x
+})"),
+                                 two_ops);
+  EXPECT_THAT(to_text(small), testing::AllOf(HasSubstr("mul("), Not(HasSubstr("negated"))));
+}
+
 TEST_F(MinimizeTest, StaysWithinItsBudget) {
   minimize(parse_program(kPadded), predicate(4), {.budget = 5});
   EXPECT_EQ(asked, 5);
