@@ -55,7 +55,9 @@ std::string as_py(const Repro& repro) { return python_script(repro.program, scri
 std::string as_dvg(const Repro& repro) { return to_text(repro.program); }
 
 std::string as_pytest(const Repro& repro) {
-  const Script script = script_parts(repro.program, script_options(repro));
+  ScriptOptions options = script_options(repro);
+  if (!python::settings_of(repro.program.options).empty()) options.exit_stack = "restore";
+  const Script script = script_parts(repro.program, options);
   CodeWriter out(4);
   for (const std::string& part : {script.imports, script.definitions}) {
     write_lines(out, part);
@@ -64,7 +66,9 @@ std::string as_pytest(const Repro& repro) {
   out.block(fmt::format("def test_{}():", test_name(repro)), [&] {
     if (repro.verdict.diverges()) out.line("# {}", escape_comment(summary(repro.verdict)));
     out.line("torch._dynamo.reset()  # forget what other tests have compiled");
-    write_lines(out, script.steps);
+    if (options.exit_stack.empty()) return write_lines(out, script.steps);
+    out.block(fmt::format("with contextlib.ExitStack() as {}:", options.exit_stack),
+              [&] { write_lines(out, script.steps); });
   });
   return out.text();
 }

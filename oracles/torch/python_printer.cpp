@@ -96,9 +96,18 @@ void write_sleef_access(Source& source) {
 }
 
 // A release that lacks a setting must run the script too, or it could never show the bug as fixed.
-void write_settings(Source& source) {
+void write_settings(Source& source, const std::string& exit_stack) {
+  if (!exit_stack.empty()) source.imports.insert("import contextlib");
   for (const Setting& setting : settings_of(source.program.options)) {
-    const auto assign = [&] { source.out.line("{}.{} = {}", setting.module, setting.name, setting.value); };
+    const std::string path = setting.module + "." + setting.name;
+    const size_t dot = path.rfind('.');
+    const auto assign = [&] {
+      if (!exit_stack.empty()) {
+        source.out.line("{}.callback(setattr, {}, {}, {})", exit_stack, path.substr(0, dot),
+                        string_literal(path.substr(dot + 1)), path);
+      }
+      source.out.line("{} = {}", path, setting.value);
+    };
     if (setting.in_every_release) {
       assign();
       continue;
@@ -145,7 +154,7 @@ Script script_parts(const Program& program, const ScriptOptions& given) {
   const std::string checks =
       (options.verdict ? write_one_check : write_all_checks)(source, options, compiled);
   const std::string definitions = trimmed(source.take());
-  write_settings(source);
+  write_settings(source, options.exit_stack);
   return {import_block(source.imports), definitions, source.take() + checks};
 }
 

@@ -18,6 +18,8 @@ struct ScriptOptions {
   std::string device = "cpu";
   std::string backend;  // if not empty, replaces the program's
   std::vector<std::string> preload;
+  // If not empty, the name of a contextlib.ExitStack that puts the program's settings back.
+  std::string exit_stack;
 };
 
 // A script in three parts, each a whole number of lines without blank ones at either end.

@@ -48,3 +48,14 @@ def test_a_program_can_ask_for_vector_code_that_calls_sleef(diverge, torch_pytho
     diverge("export", "vector.dvg", "--format", "py", "--python", torch_python, "-o", "vector.py")
     environment = {**os.environ, "TORCHINDUCTOR_CACHE_DIR": str(diverge.directory / "cache")}
     run(torch_python, "vector.py", cwd=diverge.directory, env=environment)
+
+
+def test_a_pytest_export_leaves_the_settings_as_they_were(diverge, torch_python):
+    settings = "set dynamo.capture_scalar_outputs = True\nset inductor.cpp.vec_isa_ok = True\n"
+    diverge.write("settings.dvg", re.sub("set .*\n", settings, VECTOR_PROGRAM))
+    diverge("export", "settings.dvg", "--format", "pytest", "--backend", "eager", "-o", "test_repro.py")
+    check = (
+        "import test_repro, torch; test_repro.test_repro_settings(); "
+        "print(torch._dynamo.config.capture_scalar_outputs, torch._inductor.config.cpp.vec_isa_ok)"
+    )
+    assert run(torch_python, "-c", check, cwd=diverge.directory).stdout == "False None\n"
