@@ -99,6 +99,13 @@ bool changes_a_float(const Program& program) {
   return false;
 }
 
+bool takes_a_zero_tensor(const Program& program) {
+  bool found = false;
+  for (const CallStep* call : program.calls())
+    for_each_node(call->setup.body, [&](const Node& node) { found |= node_name(node) == "zero_tensor"; });
+  return found;
+}
+
 // "out: shares memory with in only when compiled"
 std::string aliasing_fault(const Verdict& verdict) {
   std::string text = verdict.title;
@@ -126,6 +133,8 @@ std::string blame_signature(const Build& build, const Verdict& verdict, const Bl
   if (blame.stale) signature += " (stale)";
   // Any op can read the old value.
   if (blame.stale && changes_a_float(program)) return signature + ": a Python float";
+  // Any op can be the first to read a tensor that has no storage.
+  if (verdict.kind == Kind::Crash && takes_a_zero_tensor(program)) return signature + ": a zero tensor";
   // Any op can make the value that then gets the wrong memory, so the guilty part says more than the ops do.
   if (verdict.aspect == Aspect::Aliasing && blame.stage == "inductor")
     return fmt::format("{}: {}", blame.culprit.empty() ? signature : signature + ", " + blame.culprit,

@@ -51,6 +51,16 @@ TEST(Signature, GroupsInductorsAliasingByItsCulprit) {
   EXPECT_NE(first, signature("a = cumsum(x, 0)\n return a", "constant folding"));
 }
 
+TEST(Signature, GroupsCrashesOnAZeroTensorWhateverReadsIt) {
+  const auto signature = [](const std::string& op, const std::string& input) {
+    const Program program = parse_program("dvg 1\nfn(x) {\n a = " + op +
+                                          "(x)\n return a\n}\ncall {\n x = " + input + "\n return x\n}\n");
+    return blame_signature({.target = "torch"}, divergence(Kind::Crash), {.stage = "inductor"}, program);
+  };
+  EXPECT_EQ(signature("sin", "zero_tensor([2], float32)"), signature("exp", "zero_tensor([2], float32)"));
+  EXPECT_NE(signature("sin", "zeros([2])"), signature("exp", "zeros([2])"));
+}
+
 TEST(Signature, IgnoresWhichSilentKindABugShowsAs) {
   const Program program = program_with("a = sin(x)\n return a");
   const Build torch{.target = "torch"};

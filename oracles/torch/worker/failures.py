@@ -76,6 +76,8 @@ _ASKED_IN_AN_OP = re.compile(
 
 _ASKED_AT = re.compile(r"^Caused by:.*\(([\w/]+\.py):\d+ in (\w+)\)$", re.MULTILINE)
 
+# Inductor names a generated file by its hash, in a folder that is gone when the run ends.
+_GENERATED_FILE = re.compile(r"/\S+/c\w{51}(?=\.)")
 _CPP_ERROR = re.compile(r":\d+: error: (.*)")
 _FAKE_CALL_ERROR = re.compile(
     r"^Dynamo failed to run FX node with fake tensors: .*: got \w+\([\"'](.*)[\"']\)$", re.M
@@ -139,7 +141,7 @@ def _text(error: BaseException) -> str:
 
 def _message(error: BaseException) -> str:
     """Failures of the C++ compiler, or of an op on fake tensors, all read alike, so the cause goes first."""
-    text = _text(error)
+    text = _GENERATED_FILE.sub("inductor/generated", _text(error))
     # Each op has words of its own for this one fault.
     if "NoneType" in text and [frame.file for frame in _frames(error)[-1:]] == ["fx/interpreter.py"]:
         return f"an op of the captured graph is given None\n{text}"
