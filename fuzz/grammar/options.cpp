@@ -1,4 +1,6 @@
 // Compile options: every choice here must leave the program's meaning as it is.
+#include <algorithm>
+
 #include "fuzz/grammar/style.h"
 
 namespace diverge::grammar {
@@ -38,6 +40,15 @@ const std::vector<std::pair<std::string, Arg>>& torch_settings() {
   return kSettings;
 }
 
+// Guards, unbacked sizes, zero tensors and custom ops are mostly handled before Inductor, where a program
+// costs a fifth as much and none of Inductor's own bugs takes up the minimizer's time.
+bool focuses_on_tracing(const GrammarOptions& options) {
+  const auto is_traced = [](const std::string& focus) {
+    return focus == "guards" || focus == "unbacked" || focus == "zero-tensors" || focus == "custom-ops";
+  };
+  return !options.focus.empty() && std::all_of(options.focus.begin(), options.focus.end(), is_traced);
+}
+
 }  // namespace
 
 Options draw_options(const GrammarOptions& options, const Style& style, const Draft& draft,
@@ -64,6 +75,8 @@ Options draw_options(const GrammarOptions& options, const Style& style, const Dr
 
   if (rng.chance(style.has(Theme::ZeroTensors) ? 0.2 : 0.04))
     drawn.backend = rng.pick({"aot_eager", "aot_eager_decomp_partition", "make_fx", "eager"});
+  if (drawn.backend.empty() && focuses_on_tracing(options) && rng.chance(2.0 / 3))
+    drawn.backend = "aot_eager_decomp_partition";
   for (bool more = rng.chance(0.12); more; more = rng.chance(0.4))
     drawn.settings.insert(rng.pick(torch_settings()));
   // Most builds vectorize anyway. This reaches vector code in those whose probe for it fails.

@@ -41,6 +41,18 @@ TEST(Generator, NearlyEveryProgramAndMutantRunsEagerly) {
   EXPECT_GT(valid_mutants, mutants * 0.98);
 }
 
+TEST(Generator, AFocusOnTracingStopsMostProgramsBeforeInductor) {
+  const auto stopped = [](std::vector<std::string> focus) {
+    const Generator generator({.focus = std::move(focus), .for_torch = true});
+    int count = 0;
+    for (int seed = 0; seed < 100; ++seed) count += generator.generate(seed).options.backend.empty() ? 0 : 1;
+    return count;
+  };
+  EXPECT_THAT(stopped({"guards", "unbacked"}), testing::AllOf(testing::Gt(50), testing::Lt(85)));
+  EXPECT_LT(stopped({"guards", "numerics"}), 15);
+  EXPECT_LT(stopped({}), 15);
+}
+
 TEST(Generator, ReachesEveryOpOfTheCatalog) {
   const Generator generator({});
   std::set<std::string_view> missing;
