@@ -63,6 +63,8 @@ TEST_F(TorchOracles, SamplesMoveJustTheElementsThatAreOpen) {
       {kFloats, "y = cumsum(x, 0)", "===", ""},
       {"float32, [1e8, 0.3, -1e8]", "t = sum(x)\ny = gt(t, 0.5)", "~", ""},
       {"float16, [300.0, 2.0, 4.0]", "t = mul(x, x)\nu = div(t, x)\ny = isinf(u)", "~==", ""},
+      {"bfloat16, [1.0, 0.0, 3.0]", "t = mul(x, 0.1)\nu = clone(t)\ny = sub(u, t)", "~=~", ""},
+      {"bfloat16, [1.0, 0.0, 3.0]", "t = mul(x, 0.1)\nu = clone(t)\ny = eq(u, t)", "===", ""},
       {"float32, [1.0, -1.0, 4.0]", "t = sqrt(x)\ny = view_dtype(t, int32)", "=~=", ""},
       {"float32, [1.0, -inf, 4.0]",
        "u = arange(0.0, 3.0)\nv = mul(u, u)\nt = layer_norm(v, [3], weight=x)\ny = isnan(t)", "=~=", ""},

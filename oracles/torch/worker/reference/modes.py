@@ -18,6 +18,9 @@ from .hazards import Hazards, overlaps_itself
 from .rounding import NAN_BITS, Rounding, repaint_nans
 from .shadows import HALVES, WIDER, Shadows, run_wide
 
+# One of those in which all half intermediates stay wide.
+_PAIR_OF_MIXED_READS = 5
+
 
 class ReferenceMode(TorchDispatchMode):  # type: ignore[misc]
     """The baseline: each op computes in float64, and only what is observed is rounded to its own dtype.
@@ -56,7 +59,8 @@ class ReferenceMode(TorchDispatchMode):  # type: ignore[misc]
         if torch.Tag.nondeterministic_seeded in call.op.tags and not _is_attention_without_dropout(call):
             return call.run()
         exactness = accuracy(call)
-        wide_call = self._shadows.widen(call) if self._needs_widening(call, exactness) else None
+        rounded = self._read_from_memory(call, exactness)
+        wide_call = self._shadows.widen(call, rounded) if self._needs_widening(call, exactness) else None
         adjust = self._adjuster(call, wide_call, exactness) if wide_call else None
         wides = run_wide(wide_call) if wide_call else None
         returned = call.run()
@@ -81,6 +85,10 @@ class ReferenceMode(TorchDispatchMode):  # type: ignore[misc]
         if call.name in WIDTH_DEPENDENT or "empty" in call.name or "::" in call.name:
             return False
         return exactness is not Accuracy.EXACT or any(map(self._shadows.has, call.tensors()))
+
+    def _read_from_memory(self, call: OpCall, exactness: Accuracy) -> list[Any]:
+        """The operands that this op sees rounded, though others may see them wide."""
+        return []
 
     def _adjuster(self, call: OpCall, wide_call: OpCall, exactness: Accuracy) -> Any:
         """A function from a result's position, eager values and wide values to its new wide values, and
@@ -127,6 +135,14 @@ class SampleMode(ReferenceMode):
 
     def _needs_widening(self, call: OpCall, exactness: Accuracy) -> bool:
         return super()._needs_widening(call, exactness) or call.name in SELECTIONS
+
+    def _read_from_memory(self, call: OpCall, exactness: Accuracy) -> list[Any]:
+        """A half value may reach one operand through a buffer and another in a register, and then does not
+        cancel. Comparisons are still held to one width, since a mismatch there is no small error."""
+        if self._dice.pair != _PAIR_OF_MIXED_READS or exactness is Accuracy.EXACT:
+            return []
+        halves = {id(t): t for t in call.operands() if t.dtype in HALVES and self._shadows.has(t)}
+        return list(halves.values())[self._dice.mirrored :: 2] if len(halves) > 1 else []
 
     def _adjuster(self, call: OpCall, wide_call: OpCall, exactness: Accuracy) -> Any:
         rounding = Rounding(call, wide_call, exactness, self._dice)

@@ -42,13 +42,15 @@ class Shadows:
             if shadow is not None:
                 shadow.copy_(wide)
 
-    def widen(self, call: OpCall) -> OpCall:
-        """The same call in wide dtypes, on copies of whatever it writes."""
+    def widen(self, call: OpCall, rounded: list[Any]) -> OpCall:
+        """The same call in wide dtypes, on copies of whatever it writes. It sees no shadow of `rounded`."""
         written = call.written()
 
         def widened(value: Any) -> Any:
             if isinstance(value, torch.dtype):
                 return WIDER.get(value, value)
+            if any(value is tensor for tensor in rounded):
+                return value.to(WIDER[value.dtype])
             if isinstance(value, torch.Tensor) and value.dtype in WIDER:
                 return self.read(value)
             return value.clone() if any(value is tensor for tensor in written) else value
