@@ -155,8 +155,12 @@ Edits reset_options(const Program& program, const Values& /*values*/) {
                     }
                   }}};
   for (const auto& setting : program.options.settings) {
-    edits.push_back({setting.first,
-                     [name = setting.first](Program& candidate) { candidate.options.settings.erase(name); }});
+    edits.push_back({setting.first, [name = setting.first](Program& candidate) {
+                       candidate.options.settings.erase(name);
+                       // Only recent releases take `fullgraph` to imply these, and a repro must serve on
+                       // older ones too.
+                       if (name.starts_with("dynamo.capture_")) candidate.options.fullgraph = false;
+                     }});
   }
   return edits;
 }

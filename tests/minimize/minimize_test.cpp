@@ -129,6 +129,22 @@ call {
   EXPECT_THAT(to_text(small), testing::AllOf(HasSubstr("mul("), Not(HasSubstr("negated"))));
 }
 
+TEST_F(MinimizeTest, KeepsACaptureSettingRatherThanTheFullgraphThatImpliesIt) {
+  Program program = parse_program(kPadded);
+  program.options.settings["dynamo.capture_scalar_outputs"] = true;
+  for (const bool needs_fullgraph : {false, true}) {
+    Predicate captured = predicate();
+    captured.holds = [=](std::span<const Program> programs) {
+      const Options& options = programs.front().options;
+      return std::vector{options.fullgraph ||
+                         (!needs_fullgraph && options.settings.contains("dynamo.capture_scalar_outputs"))};
+    };
+    const Options options = minimize(program, captured).options;
+    EXPECT_EQ(options.fullgraph, needs_fullgraph);
+    EXPECT_EQ(options.settings.size(), 1);
+  }
+}
+
 TEST_F(MinimizeTest, StaysWithinItsBudget) {
   minimize(parse_program(kPadded), predicate(4), {.budget = 5});
   EXPECT_EQ(asked, 5);
