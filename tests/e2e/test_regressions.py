@@ -67,3 +67,14 @@ def test_vector_code_is_not_forced_on_a_build_that_lacks_its_headers(diverge, to
     diverge.write("vector.dvg", "\n".join([*lines, "call {", "x = ones([33])", "return x", "}\n"]))
     (result,) = diverge.json("check", "vector.dvg", "--python", torch_release("2.1.0"))["results"]
     assert result["verdict"] == "agree"
+
+
+def test_one_fault_that_each_op_words_differently_is_one_finding(diverge, torch_python):
+    call = ["call {", "x = ones([2, 2])", "v = t(x)", "return v", "}\n"]
+    for op in ("sin", "mish"):
+        function = ["fn(x) {", "b = base(x)", f"y = {op}(b)", "return y", "}"]
+        diverge.write(f"{op}.dvg", "\n".join(["dvg 1", "options backend=aot_eager", *function, *call]))
+    results = diverge.json("check", "sin.dvg", "mish.dvg", "--python", torch_python, status=1)["results"]
+    assert [result["title"] for result in results] == [
+        "TypeError: an op of the captured graph is given None"
+    ] * 2

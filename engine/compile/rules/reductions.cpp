@@ -35,12 +35,14 @@ class Reduction {
     for (int dim : dims_) count = count * size_of(c_[0], dim);
     return count;
   }
+  // In float64, where the sum cannot overflow before it is divided.
   Term mean(const Term& tensor) const {
     if (is_complex(tensor.dtype())) {
       return map(ScalarOp::Complex,
                  {mean(map(ScalarOp::Real, {tensor})), mean(map(ScalarOp::Imag, {tensor}))});
     }
-    return map(ScalarOp::Div, {(*this)(Combiner::Sum, tensor), to_term(c_.machine, count())});
+    return map(ScalarOp::Div,
+               {(*this)(Combiner::Sum, as_tensor(tensor, DType::Float64)), to_term(c_.machine, count())});
   }
 
   // For the combiners that have no identity.
@@ -83,8 +85,7 @@ Term variance(C c) {
 }
 
 Results var_mean(C c) {
-  return {rounded(c, variance(c)),
-          rounded(c, Reduction(c, 1, c.args[3].boolean()).mean(as_tensor(c[0], DType::Float64)))};
+  return {rounded(c, variance(c)), rounded(c, Reduction(c, 1, c.args[3].boolean()).mean(c[0]))};
 }
 
 Term logsumexp(C c) {

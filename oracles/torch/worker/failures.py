@@ -76,6 +76,8 @@ _ASKED_IN_AN_OP = re.compile(
 
 _ASKED_AT = re.compile(r"^Caused by:.*\(([\w/]+\.py):\d+ in (\w+)\)$", re.MULTILINE)
 
+_GIVEN_NONE = "an op of the captured graph is given None"
+
 # Inductor names a generated file by its hash, in a folder that is gone when the run ends.
 _GENERATED_FILE = re.compile(r"/\S+/c\w{51}(?=\.)")
 _CPP_ERROR = re.compile(r":\d+: error: (.*)")
@@ -91,6 +93,7 @@ _PLUMBING = (
     *("_ops.py", "utils/_stats.py", "utils/_python_dispatch.py", "_compile.py", "_dynamo/exc.py"),
     *("fx/experimental/recording.py", "utils/_contextlib.py", "utils/_device.py", "__init__.py"),
 )
+_OP_WRAPPERS = ("nn/functional.py", "functional.py", "_tensor.py", "_jit_internal.py")
 _SYMBOLIC = ("fx/experimental/sym", "fx/experimental/_size_hinting.py", "_inductor/sizevars.py")
 
 
@@ -103,7 +106,10 @@ def describe(error: BaseException, compiled: bool) -> Json:
     chain = _causes(error)
     kind = _classify(chain) if compiled else "raised"
     innermost = chain[-1]
-    skipped = _PLUMBING + _SYMBOLIC if kind == "data-dependent" else _PLUMBING
+    skipped: tuple[str, ...] = _PLUMBING + _SYMBOLIC if kind == "data-dependent" else _PLUMBING
+    message = _message(innermost)
+    if message.startswith(_GIVEN_NONE):
+        skipped += _OP_WRAPPERS
     frames = [f for cause in chain for f in _frames(cause) if f.file and not f.file.startswith(skipped)]
     if kind == "data-dependent" and not _frames(innermost):
         frames += [_Frame(*place) for place in _ASKED_AT.findall(_text(innermost))]
@@ -111,7 +117,7 @@ def describe(error: BaseException, compiled: bool) -> Json:
     return {
         "kind": kind,
         "type": type(innermost).__name__,
-        "message": _message(innermost)[:_MAX_TEXT],
+        "message": message[:_MAX_TEXT],
         "frame": f"{frames[-1].file}:{frames[-1].function}" if frames and compiled else "",
         "log": log[-_MAX_TEXT:],
     }
@@ -143,8 +149,9 @@ def _message(error: BaseException) -> str:
     """Failures of the C++ compiler, or of an op on fake tensors, all read alike, so the cause goes first."""
     text = _GENERATED_FILE.sub("inductor/generated", _text(error))
     # Each op has words of its own for this one fault.
-    if "NoneType" in text and [frame.file for frame in _frames(error)[-1:]] == ["fx/interpreter.py"]:
-        return f"an op of the captured graph is given None\n{text}"
+    callers = [frame.file for frame in _frames(error) if frame.file not in _OP_WRAPPERS]
+    if "NoneType" in text and callers[-1:] == ["fx/interpreter.py"]:
+        return f"{_GIVEN_NONE}\n{text}"
     complaint = (
         _CPP_ERROR.search(text) if _is_any(error, {"CppCompileError"}) else _FAKE_CALL_ERROR.search(text)
     )
