@@ -50,7 +50,7 @@ class Backend {
   // A chance to compile ahead, in one go, the kernels that `rehearse` asks a stand-in backend for.
   virtual void prepare(const std::function<void(Backend& stand_in)>& /*rehearse*/) {}
 
-  // Filled with zero bytes.
+  // A plan writes every element before it reads it.
   virtual Region allocate(int64_t size);
   // The tensor's storage, from its first element on. Not for zero tensors.
   virtual Region upload(const Tensor& tensor);

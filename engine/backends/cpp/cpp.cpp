@@ -22,6 +22,7 @@ constexpr int64_t kPointsPerThread = 1 << 17;
 constexpr int64_t kLanes = 32;
 // A loop that is known to be shorter is not worth the compiler's time to vectorize.
 constexpr int64_t kShortLoop = 8;
+constexpr int64_t kLargeBuffer = 1 << 20;  // in bytes
 
 bool is_shorter(const symbolic::Expr& extent, int64_t limit) {
   return extent.is_constant() && extent.constant() < limit;
@@ -69,7 +70,11 @@ void write_vector_row(CodeWriter& out, const Printer& printer) {
     out.line("partial[lane] = R::merge(partial[lane], {});", printer.lifted());
   };
   const auto write_chunk = [&] {
-    out.line("const i64 lanes = op_min({} - chunk, {}ll);", extent, kLanes);
+    // With a fixed number of lanes, the compiler unrolls their loop and has no remainder to handle.
+    const symbolic::Expr& length = kernel.extents[last];
+    const bool is_whole = length.is_constant() && length.constant() % kLanes == 0;
+    out.line("const i64 lanes = {};",
+             is_whole ? std::to_string(kLanes) : fmt::format("op_min({} - chunk, {}ll)", extent, kLanes));
     out.line("#pragma omp simd");
     out.block("for (i64 lane = 0; lane < lanes; ++lane) {", write_lane, "}");
   };
@@ -124,6 +129,14 @@ class CppBackend final : public SourceBackend {
         compiler_(options.compiler,
                   options.cache_directory.empty() ? default_cache_directory() : options.cache_directory),
         threads_(options.threads > 0 ? options.threads : available_cpus()) {}
+
+  // Clearing a large buffer costs as much as the kernel that then writes all of it. Small ones are cleared,
+  // so that a fault which leaves a gap gives the same result in every run.
+  compile::Region allocate(int64_t size) override {
+    if (size < kLargeBuffer) return Backend::allocate(size);
+    const auto storage = std::make_shared<Storage>(std::make_unique_for_overwrite<std::byte[]>(size), size);
+    return {storage, storage->bytes.get(), size};
+  }
 
  private:
   std::string signature(const std::string& name, const Printer& /*printer*/) const override {
