@@ -6,7 +6,7 @@ namespace diverge::grammar {
 namespace {
 
 void draw_themes(Style& style, const GrammarOptions& options, Rng& rng) {
-  constexpr std::array kShare = {0.40, 0.30, 0.13, 0.03, 0.08, 0.40, 0.27};
+  constexpr std::array kShare = {0.40, 0.32, 0.13, 0.03, 0.08, 0.40, 0.37};
   for (size_t theme = 0; theme < kShare.size(); ++theme) {
     // Under a focus the other themes stay, more rarely: most bugs need two things to meet.
     style.themes[theme] = rng.chance(kShare[theme] * (options.focus.empty() ? 1 : 0.5));
