@@ -30,6 +30,21 @@ class EagerDeviceTest : public testing::TestWithParam<std::string> {
   std::optional<eager::Device> device;
 };
 
+// Later uses may take the op's own result, in a dtype that only the host has a kernel for.
+bool first_use_runs_on(eager::Device& device, Program program, const Op& op) {
+  Block& body = program.function.body;
+  const auto use =
+      std::find_if(body.nodes.begin(), body.nodes.end(), [&](const Node& node) { return node.op == &op; });
+  if (use == body.nodes.end()) return false;
+  body.nodes.erase(use + 1, body.nodes.end());
+  body.results.clear();
+  program.steps.resize(1);
+  device.take_host_calls();
+  native::run_eagerly(program, &device);
+  const std::vector<std::string> left = device.take_host_calls();
+  return std::count(left.begin(), left.end(), op.name) == 0;
+}
+
 TEST_P(EagerDeviceTest, EveryKernelRunsAndAgreesWithTheHost) {
   constexpr int kProgramsForEachOp = 12;
   static uint64_t seed = 0;
@@ -43,8 +58,7 @@ TEST_P(EagerDeviceTest, EveryKernelRunsAndAgreesWithTheHost) {
       const Verdict verdict =
           judge(native::run_eagerly(program), native::run_eagerly(program, &*device), reference);
       EXPECT_FALSE(verdict.diverges()) << verdict.title << "\n" << to_text(program);
-      const std::vector<std::string> left = device->take_host_calls();
-      on_device += std::count(left.begin(), left.end(), op.name) == 0 ? 1 : 0;
+      on_device += first_use_runs_on(*device, program, op) ? 1 : 0;
     }
     EXPECT_GT(on_device, 0) << op.name;
   }
