@@ -74,6 +74,20 @@ std::string type_text(const Value& value) {
   return dtype == DType::Bool ? "a Python bool" : dtype == DType::Int64 ? "a Python int" : "a Python float";
 }
 
+const char* symptom_of(Aspect aspect) {
+  switch (aspect) {
+    case Aspect::Values: return "values";
+    case Aspect::Shape: return "shape";
+    case Aspect::DType: return "dtype";
+    case Aspect::Aliasing: return "aliasing";
+    case Aspect::Strides: return "strides";
+    case Aspect::RequiresGrad: return "requires_grad";
+    case Aspect::Structure: return "structure";
+    case Aspect::None: break;
+  }
+  return "";
+}
+
 class Judge {
  public:
   Judge(const Trace& eager, const Trace& compiled, Reference& reference)
@@ -182,15 +196,13 @@ class Judge {
 
   void report_silent(Kind kind, const Observation& observation, Aspect aspect,
                      const std::string& difference) {
-    constexpr std::array kAspects = {"",         "values",  "shape",         "dtype",
-                                     "aliasing", "strides", "requires_grad", "structure"};
     const std::string title = observation.name + ": " + difference;
     report({.kind = kind,
             .observation = observation.name,
             .aspect = aspect,
             .title = title,
             .detail = title,
-            .symptom = kAspects.at(static_cast<int>(aspect))});
+            .symptom = symptom_of(aspect)});
   }
 
   void judge_observations(const std::vector<Observation>& eager, const std::vector<Observation>& compiled) {

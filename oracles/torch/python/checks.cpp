@@ -101,8 +101,11 @@ class OneCheck {
                    : fmt::format("getattr({0}, \"dtype\", type({0}))", value);
       case Aspect::Aliasing:
         return fmt::format("[memory(t) == memory({}) for t in {}]", value, steps_.outputs_and_inputs());
-      default: return value;
+      case Aspect::Values:
+      case Aspect::Structure:
+      case Aspect::None: break;
     }
+    return value;
   }
 
   void write_storage_helper() {
