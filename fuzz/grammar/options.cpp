@@ -1,5 +1,6 @@
 // Compile options: every choice here must leave the program's meaning as it is.
 #include <algorithm>
+#include <array>
 
 #include "fuzz/grammar/style.h"
 
@@ -40,6 +41,38 @@ const std::vector<std::pair<std::string, Arg>>& torch_settings() {
   return kSettings;
 }
 
+// Inductor runs these only when asked.
+constexpr std::array kSplitAndJoinPasses = {"merge_getitem_cat_pass",
+                                            "merge_splits_pass",
+                                            "move_reshape_out_of_split_stack_pass",
+                                            "mutate_cat_pass",
+                                            "remove_split_with_size_one_pass",
+                                            "split_cat_pass",
+                                            "split_cat_to_slices_pass",
+                                            "split_stack_to_cats_pass",
+                                            "unbind_cat_to_view_pass",
+                                            "unbind_stack_pass",
+                                            "unbind_stack_to_slices_pass"};
+
+bool calls_any(const Program& program, std::initializer_list<std::string_view> names) {
+  bool found = false;
+  for_each_node(program.function.body, [&](const Node& node) {
+    found = found || std::find(names.begin(), names.end(), node_name(node)) != names.end();
+  });
+  return found;
+}
+
+// Parts of Inductor that only a setting reaches, and that are too large to be one among the many above.
+void draw_optional_parts(const Program& program, Options& drawn, Rng& rng) {
+  if (rng.chance(0.01)) drawn.settings["inductor.cpp_wrapper"] = true;
+  if (calls_any(program, {"split", "chunk", "unbind"}) && calls_any(program, {"cat", "stack"}) &&
+      rng.chance(0.5)) {
+    for (const char* pass : kSplitAndJoinPasses) {
+      if (rng.chance(0.8)) drawn.settings[std::string("inductor.pre_grad_fusion_options.") + pass] = true;
+    }
+  }
+}
+
 // Guards, unbacked sizes, zero tensors and custom ops are mostly handled before Inductor, where a program
 // costs a fifth as much and none of Inductor's own bugs takes up the minimizer's time.
 bool focuses_on_tracing(const GrammarOptions& options) {
@@ -58,9 +91,7 @@ Options draw_options(const GrammarOptions& options, const Style& style, const Dr
       rng.weighted(style.has(Theme::Guards) ? std::vector{0.3, 6.0, 4.0} : std::vector{0.7, 6.0, 2.5}));
   // A subclass asks most of the compiler when the sizes of its parts are symbols.
   if (style.subclass && rng.chance(0.5)) drawn.dynamic = Dynamic::On;
-  bool breaks_graph = false;
-  for_each_node(program.function.body,
-                [&](const Node& node) { breaks_graph = breaks_graph || node_name(node) == "graph_break"; });
+  const bool breaks_graph = calls_any(program, {"graph_break"});
   bool unbacked = false;
   for (int id = 0; id < draft.value_count(); ++id) unbacked = unbacked || draft.info({id}).unbacked;
 
@@ -79,6 +110,7 @@ Options draw_options(const GrammarOptions& options, const Style& style, const Dr
     drawn.backend = "aot_eager_decomp_partition";
   for (bool more = rng.chance(0.12); more; more = rng.chance(0.4))
     drawn.settings.insert(rng.pick(torch_settings()));
+  if (drawn.backend.empty()) draw_optional_parts(program, drawn, rng);
   // Most builds vectorize anyway. This reaches vector code in those whose probe for it fails.
   if (options.device == "cpu" && drawn.backend.empty() &&
       rng.chance(style.has(Theme::Numerics) ? 0.55 : 0.25))

@@ -37,6 +37,7 @@ json describe_program(const Program& program, const std::string& backend, const 
   json settings = json::array();
   for (const python::Setting& setting : python::settings_of(program.options)) {
     settings.push_back({setting.module, setting.name, setting.value});
+    if (!setting.since.empty()) settings.back().push_back(setting.since);
   }
   json steps = json::array();
   for (const Step& step : program.steps) steps.push_back(describe_step(step));

@@ -112,9 +112,13 @@ void write_settings(Source& source, const std::string& exit_stack) {
       assign();
       continue;
     }
-    source.imports.insert("import contextlib");
     source.imports.insert(setting.module == "torch._inductor.config" ? "import torch._inductor.config"
                                                                      : "import torch._dynamo");
+    if (!setting.since.empty()) {
+      source.out.block(fmt::format("if torch.__version__ >= {}:", string_literal(setting.since)), assign);
+      continue;
+    }
+    source.imports.insert("import contextlib");
     source.out.block("with contextlib.suppress(AttributeError):", assign);
     if (setting.name == "cpp.vec_isa_ok") write_sleef_access(source);
   }

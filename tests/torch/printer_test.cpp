@@ -92,5 +92,14 @@ TEST(PythonPrinter, RefusesWhatIsNotATensorOpOrAHarmlessSetting) {
   EXPECT_THAT(script, Not(HasSubstr("native")));
 }
 
+TEST(PythonPrinter, GathersOptionalPassesIntoOneTable) {
+  const std::string script =
+      python_script(with_body("",
+                              "set inductor.pre_grad_fusion_options.split_cat_pass = True\n"
+                              "set inductor.pre_grad_fusion_options.merge_splits_pass = False"));
+  EXPECT_THAT(script,
+              HasSubstr(R"(pre_grad_fusion_options = {"normalization_pass": {}, "split_cat_pass": {}})"));
+}
+
 }  // namespace
 }  // namespace diverge

@@ -41,9 +41,10 @@ void attention(Builder& g, Ref x, int64_t /*dim*/) {
 }
 
 void split_then_join(Builder& g, Ref x, int64_t dim) {
-  const std::vector<Ref> pieces = g.rng.chance(0.7)
-                                      ? g.op_all("chunk", {x, g.rng.between(2, 3), dim})
-                                      : g.op_all("split", {x, largest(g.extent(x, dim)) / 2 + 1, dim});
+  const std::string_view op = g.rng.pick({"chunk", "chunk", "split", "split", "unbind"});
+  const int64_t how =
+      op == "chunk" ? g.rng.between(2, 3) : g.rng.between(1, largest(g.extent(x, dim)) / 2 + 1);
+  const std::vector<Ref> pieces = g.op_all(op, op == "unbind" ? Args{x, dim} : Args{x, how, dim});
   Args parts;
   for (Ref piece : pieces)
     parts.emplace_back(g.rng.chance(0.7) ? piece : g.op(g.rng.pick({"neg", "relu"}), {piece}));

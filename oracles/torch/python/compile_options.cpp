@@ -32,6 +32,11 @@ constexpr std::array kInEveryRelease = {"dynamo.assume_static_by_default", "dyna
                                         "dynamo.capture_dynamic_output_shape_ops",
                                         "dynamo.capture_scalar_outputs", "dynamo.specialize_int"};
 
+// Inductor's optional passes over splits and joins are switched on in a table, by name.
+constexpr std::string_view kPassTable = "pre_grad_fusion_options";
+// The others rely on this one having run.
+constexpr std::string_view kFirstPass = "normalization_pass";
+
 template <class List>
 bool contains(const List& list, const std::string& item) {
   return std::find(list.begin(), list.end(), item) != list.end();
@@ -55,6 +60,17 @@ bool is_harmless_value(const std::string& name, const Arg& value) {
   return value.is_none() || (value.is_number() && std::isfinite(value.number()));
 }
 
+Setting pass_table(const std::vector<std::string>& passes) {
+  std::vector<std::string> entries = {string_literal(kFirstPass) + ": {}"};
+  for (const std::string& pass : passes) {
+    if (pass != kFirstPass) entries.push_back(string_literal(pass) + ": {}");
+  }
+  return {.module = "torch._inductor.config",
+          .name = std::string(kPassTable),
+          .value = "{" + join(entries) + "}",
+          .since = "2.8"};
+}
+
 }  // namespace
 
 const std::vector<std::string>& builtin_backends() {
@@ -70,7 +86,9 @@ std::string choose_backend(const Options& options, const std::string& forced,
 }
 
 std::vector<Setting> settings_of(const Options& options) {
+  const std::string pass_prefix = fmt::format("inductor.{}.", kPassTable);
   std::vector<Setting> settings;
+  std::vector<std::string> passes;
   for (const auto& [name, value] : options.settings) {
     for (const auto& [prefix, module] : kModules) {
       if (!name.starts_with(prefix)) continue;
@@ -78,10 +96,15 @@ std::vector<Setting> settings_of(const Options& options) {
         throw BadInput("a program may not `set {} = {}`: only flags and numbers that steer compilation", name,
                        to_string(value));
       }
-      settings.push_back(
-          {module, name.substr(prefix.size()), literal(value), contains(kInEveryRelease, name)});
+      if (!name.starts_with(pass_prefix)) {
+        settings.push_back(
+            {module, name.substr(prefix.size()), literal(value), contains(kInEveryRelease, name)});
+      } else if (value.is_number() && value.number() != 0) {
+        passes.push_back(name.substr(pass_prefix.size()));
+      }
     }
   }
+  if (!passes.empty()) settings.push_back(pass_table(passes));
   return settings;
 }
 

@@ -20,6 +20,7 @@ struct Setting {
   std::string name;    // "cpp.simdlen"
   std::string value;   // a Python literal
   bool in_every_release = false;
+  std::string since;  // if set, releases before this one have the setting, but may not know the value
 };
 
 // The program's settings for PyTorch. Throws BadInput for one that could do more than steer compilation.

@@ -48,7 +48,9 @@ class Settings:
         for name in _SET_DURING_CALLS:
             if hasattr(torch._dynamo.config, name):
                 self._parked[torch._dynamo.config, name] = getattr(torch._dynamo.config, name)
-        for module, name, literal in settings:
+        for module, name, literal, *since in settings:
+            if since and torch.__version__ < since[0]:
+                continue
             if place := _find(module, name):
                 self._parked[place] = _do_nothing if literal == "..." else ast.literal_eval(literal)
 
