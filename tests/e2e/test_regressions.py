@@ -78,3 +78,22 @@ def test_one_fault_that_each_op_words_differently_is_one_finding(diverge, torch_
     assert [result["title"] for result in results] == [
         "TypeError: an op of the captured graph is given None"
     ] * 2
+
+
+def test_an_unbacked_size_of_one_that_the_program_broadcasts_is_no_compile_error(diverge, torch_python):
+    function = ["fn(x, m) {", "y = masked_select(x, m)", "z = add(y, x)", "return z", "}"]
+    call = ["call {", "x = arange(0, 5)", "m = eq(x, 0)", "return x, m", "}\n"]
+    setting = "set dynamo.capture_dynamic_output_shape_ops = True"
+    diverge.write("one.dvg", "\n".join(["dvg 1", setting, *function, *call]))
+    (result,) = diverge.json("check", "one.dvg", "--python", torch_python, status=1)["results"]
+    assert result["kind"] == "data-dependent"
+
+
+@pytest.mark.parametrize("release", ["2.3.0", "2.14.1"])
+def test_optional_passes_are_no_error_where_a_release_lacks_them(diverge, torch_release, release):
+    function = ["fn(x) {", "a, b = split(x, 2)", "y = cat([b, a])", "return y", "}"]
+    call = ["call {", "x = arange(0, 4)", "return x", "}\n"]
+    setting = "set inductor.pre_grad_fusion_options.split_cat_pass = True"
+    diverge.write("passes.dvg", "\n".join(["dvg 1", setting, *function, *call]))
+    (result,) = diverge.json("check", "passes.dvg", "--python", torch_release(release))["results"]
+    assert result["verdict"] == "agree"

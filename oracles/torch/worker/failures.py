@@ -69,6 +69,9 @@ _PRESUMED_NOT_ONE = "non-broadcasting semantics require"
 # Older releases say only that the sizes differ.
 _UNBACKED_MISMATCH = re.compile(r"The size of tensor a .*\bu\d+\b.* at non-singleton dimension")
 
+# Inductor has put the other operand's size in its place, and checks the op's result against that.
+_SIZE_WAS_ONE = re.compile(r"expected size 1==\d.*\nError in op: torch\.ops\.aten\.(\w+)\.(\w+)")
+
 _ASKED_IN_AN_OP = re.compile(
     r"^Caused by:.*\((_dynamo/utils.py:\d+ in run_node|(?!_dynamo/|fx/)[\w/]+\.py:\d+ in \w+)\)$",
     re.MULTILINE,
@@ -192,13 +195,19 @@ def _classify(chain: list[BaseException]) -> str:
     texts = [_text(cause) for cause in chain]
     if any(_NEEDS_VALUE.search(text) for text in texts):
         return "data-dependent" if _asked_by_library(chain) else "limitation"
-    if any(_PRESUMED_NOT_ONE in text for text in texts) or _program_broadcasts_unbacked(chain):
+    if any(map(_says_unbacked_size_was_one, texts)) or _program_broadcasts_unbacked(chain):
         return "data-dependent"
     if any(_RAISED_WHILE_TRACING.search(text) for text in texts):
         return "raised"
     if any(_is_any(cause, _REFUSALS) for cause in chain) or any(_DOCUMENTED.search(t) for t in texts):
         return "limitation"
     return "raised"
+
+
+def _says_unbacked_size_was_one(text: str) -> bool:
+    if match := _SIZE_WAS_ONE.search(text):
+        return torch.Tag.dynamic_output_shape in getattr(getattr(torch.ops.aten, match[1]), match[2]).tags
+    return _PRESUMED_NOT_ONE in text
 
 
 def _program_broadcasts_unbacked(chain: list[BaseException]) -> bool:
