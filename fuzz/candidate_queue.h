@@ -11,11 +11,14 @@
 
 namespace diverge {
 
+struct KnownBug;
+
 struct Candidate {
   Program program;
   Verdict verdict;
   bool screened = false;            // it has been compared with the known bugs
   std::set<std::string> ruled_out;  // ops of known bugs that have been taken out of it, to no effect
+  KnownBug* resumes = nullptr;  // the finding whose program this is, which an earlier run left half shrunk
 };
 
 // Whether a kind is ranked so low that it gets little time.

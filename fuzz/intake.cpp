@@ -60,7 +60,7 @@ void Intake::resume() {
   for (const std::string& text : corpus_.take_from_backlog(build_.target, kResumed)) {
     try {
       // Its verdict is found when its turn comes, on what may be another build.
-      queue_.push({parse_program(text)});
+      queue_.push({.program = parse_program(text), .resumes = known_.with_program(text)});
     } catch (const BadInput&) {
       // It uses something that this release lacks.
     }
@@ -68,7 +68,8 @@ void Intake::resume() {
 }
 
 void Intake::offer(Candidate candidate) {
-  if (symptom_identifies(build_, candidate.verdict)) {
+  if (candidate.resumes && candidate.resumes->kind != candidate.verdict.kind) candidate.resumes = nullptr;
+  if (!candidate.resumes && symptom_identifies(build_, candidate.verdict)) {
     if (count_hit(known_.with_signature(symptom_signature(build_, candidate.verdict)))) return;
     // Of the candidates that wait with one symptom, only the smallest is of use.
     if (Candidate* other = queue_.with_symptom(candidate.verdict)) {
@@ -116,7 +117,7 @@ void Intake::work(bool all) {
 
 // The minimizer can get stuck, and another start often gets further.
 bool Intake::deserves_retry(const KnownBug& bug) const {
-  if (!options_.minimize || is_minor(bug.kind)) return false;
+  if (!options_.minimize || is_minor(bug.kind) || bug.kind == Kind::Hang) return false;
   return build_.is_native() ? bug.ops > kSmallOps && bug.retries < kMaxRetries
                             : bug.ops > kTolerableOps && bug.retries == 0;
 }
@@ -130,6 +131,7 @@ bool Intake::count_hit(KnownBug* bug) {
 }
 
 bool Intake::recognize(Candidate& candidate) {
+  if (candidate.resumes) return false;
   if (!symptom_identifies(build_, candidate.verdict)) {
     if (build_.is_native()) return !candidate.screened && recognize_by_pass(candidate);
     known_.reload();
@@ -223,7 +225,7 @@ bool Intake::investigate(Candidate& candidate) {
                         .on_run = hooks_.on_run};
   options.on_progress = [&](const Program& program) {
     twin = by_pattern ? known_.resembling(program, candidate.verdict) : nullptr;
-    if (twin && deserves_retry(*twin)) twin = nullptr;
+    if (twin && (twin == candidate.resumes || deserves_retry(*twin))) twin = nullptr;
     return !twin;
   };
 
@@ -236,7 +238,10 @@ bool Intake::investigate(Candidate& candidate) {
   if (reduction.confirmation.attempts == 0 ||
       (!reduction.finished && count_ops(candidate.program) > kSmallOps))
     throw Interrupted();
-  if (reduction.confirmation.failures > 0) return conclude(candidate, reduction.confirmation);
+  if (reduction.confirmation.failures > 0) {
+    if (!reduction.finished) cut_short_.push_back(to_text(candidate.program));
+    return conclude(candidate, reduction.confirmation);
+  }
   if (trusted) ++unreproduced;
   hooks_.on_dropped();
   return false;
@@ -265,6 +270,8 @@ bool Intake::conclude(const Candidate& candidate, const Confirmation& confirmati
   known_.reload();
   KnownBug* bug = known_.with_signature(signature);
   if (!bug) bug = known_.with_signature(general_signature);
+  // Shrinking a stored program further can change its signature.
+  if (!bug) bug = candidate.resumes;
   // One broken pass of the engine has many symptoms.
   if (!bug && build_.is_native()) bug = known_.in_stage(occurrence.blame.stage);
   const std::string id = corpus_.add_occurrence(options_.run, signature, occurrence, bug ? bug->id : "");
@@ -303,11 +310,12 @@ void Intake::save_hits() {
 }
 
 int Intake::finish() {
-  std::vector<std::string> programs;
+  std::vector<std::string> programs = std::exchange(cut_short_, {});
+  const int waiting = static_cast<int>(this->waiting());
   while (!queue_.empty()) programs.push_back(to_text(queue_.pop().program));
   if (!programs.empty()) corpus_.add_to_backlog(build_.target, programs);
   save_hits();
-  return static_cast<int>(programs.size());
+  return waiting;
 }
 
 double Intake::seconds_per_candidate() const {

@@ -75,6 +75,7 @@ class Intake {
   IntakeHooks hooks_;
   KnownBugs known_;
   CandidateQueue queue_;
+  std::vector<std::string> cut_short_;  // findings whose inputs the next run is to go on shrinking
 
   struct RawHits {
     std::string id;

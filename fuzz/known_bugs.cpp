@@ -77,6 +77,13 @@ KnownBug* KnownBugs::in_stage(const std::string& stage) {
   return nullptr;
 }
 
+KnownBug* KnownBugs::with_program(const std::string& text) {
+  for (auto& [id, bug] : bugs_) {
+    if (to_text(bug.smallest) == text) return &bug;
+  }
+  return nullptr;
+}
+
 KnownBug* KnownBugs::resembling(const Program& program, const Verdict& verdict) {
   const int ops = count_ops(program);
   const std::string essential = essence(program, verdict);

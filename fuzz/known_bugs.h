@@ -39,6 +39,7 @@ class KnownBugs {
   // These return null if there is none.
   KnownBug* with_signature(const std::string& signature);
   KnownBug* in_stage(const std::string& stage);
+  KnownBug* with_program(const std::string& text);
   // The bug whose minimized program `program` has come to resemble.
   KnownBug* resembling(const Program& program, const Verdict& verdict);
 

@@ -118,6 +118,8 @@ std::string_view kind_class(Kind kind) { return is_silent(kind) ? "silent" : nam
 }  // namespace
 
 bool symptom_identifies(const Build& build, const Verdict& verdict) {
+  // Any ops can make the expressions for sizes grow until nothing gets through them.
+  if (verdict.kind == Kind::Hang && verdict.symptom.ends_with(kInSymbolicSizes)) return true;
   if (is_fatal(verdict.kind)) return build.is_native();
   return !is_silent(verdict.kind);
 }

@@ -7,6 +7,9 @@ namespace diverge {
 
 constexpr bool is_fatal(Kind kind) { return kind == Kind::Crash || kind == Kind::Hang; }
 
+// The frame of a hang in PyTorch's arithmetic on sizes, with which its symptom ends.
+constexpr std::string_view kInSymbolicSizes = "symbolic sizes";
+
 // Both diverge, and are of one kind or both silent: a wrong value may move between an output, an input and a
 // gradient as statements go.
 inline bool same_sort(const Verdict& a, const Verdict& b) {

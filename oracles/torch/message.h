@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "engine/core/error.h"
 #include "oracles/trace.h"
 
 namespace diverge {
@@ -13,6 +14,11 @@ namespace diverge {
 struct Message {
   nlohmann::json head;
   std::string blob;  // bulk bytes, such as the elements of tensors
+};
+
+// An exception escaped from a worker's handler. The text is its traceback.
+struct WorkerFault : EnvironmentError {
+  using EnvironmentError::EnvironmentError;
 };
 
 // Everything that a worker said in answer to one request.

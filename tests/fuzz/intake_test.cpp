@@ -3,6 +3,7 @@
 #include "fuzz/admit.h"
 #include "fuzz/bisection.h"
 #include "fuzz/replay.h"
+#include "oracles/likeness.h"
 #include "tests/fuzz/buggy_target.h"
 #include "tests/scratch_directory.h"
 
@@ -119,6 +120,29 @@ TEST_F(IntakeTest, WhatOneRunHasNoTimeForIsNoFindingUntilTheNextFinishesIt) {
   next.work(true);
   EXPECT_EQ(corpus.findings().at(0).best.ops, 1);
   EXPECT_THAT(corpus.take_from_backlog("torch", 10), SizeIs(0));
+}
+
+TEST_F(IntakeTest, AFindingThatIsStoredHalfShrunkIsFinishedByTheNextRun) {
+  BuggyTarget target(wrong_at({"cumsum"}));
+  const std::string run = corpus.begin_run({.build = target.build()}).id;
+  Intake late(corpus, target, {.run = run, .deadline = 0}, {});
+  late.offer({program_with("a = exp(x)\n b = cumsum(a, 0)\n return b"), divergence(Kind::WrongValue)});
+  late.work();
+  EXPECT_EQ(late.finish(), 0);
+  EXPECT_EQ(corpus.findings().at(0).best.ops, 2);
+
+  Intake next(corpus, target, {.run = run}, {});
+  next.resume();
+  next.work(true);
+  EXPECT_THAT(corpus.findings(), SizeIs(1));
+  EXPECT_EQ(corpus.findings().at(0).best.ops, 1);
+}
+
+TEST_F(IntakeTest, HangsInSymbolicSizesAreOneFinding) {
+  BuggyTarget target(
+      wrong_at({"cumsum", "cumprod"}, Kind::Hang, "Timeout @ " + std::string(kInSymbolicSizes)));
+  submit(target, around("cumsum(d, 0)"));
+  EXPECT_EQ(submit(target, around("cumprod(d, 0)")).at(0).hits, 2);
 }
 
 TEST(CandidateQueue, PrefersSilentSmallAndFruitful) {

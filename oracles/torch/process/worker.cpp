@@ -12,6 +12,7 @@
 #include <cstring>
 
 #include "engine/core/text.h"
+#include "oracles/likeness.h"
 #include "oracles/target.h"
 #include "oracles/torch/process/scratch.h"
 
@@ -101,6 +102,12 @@ std::string innermost_frame(const std::string& log) {
   return "";
 }
 
+// The innermost frame of a process that is stuck is a matter of chance, but the library that it is in is not.
+std::string place_of_hang(const std::string& log) {
+  const auto passes = [&](std::string_view path) { return log.find(path) != std::string::npos; };
+  return passes("sympy/") || passes("/symbolic_shapes.py\", line ") ? std::string(kInSymbolicSizes) : "";
+}
+
 void send_descriptor(int socket, int descriptor) {
   char byte = 0;
   iovec data{.iov_base = &byte, .iov_len = 1};
@@ -136,7 +143,8 @@ Reply Worker::ask(std::string_view handler, const json& request, double cpu_seco
     auto next = receive(cpu_seconds);
     if (auto* failure = std::get_if<Failure>(&next)) {
       reply.log = failure->log = take_log();
-      failure->frame = innermost_frame(reply.log);
+      failure->frame =
+          failure->kind == FailureKind::Hang ? place_of_hang(reply.log) : innermost_frame(reply.log);
       reply.death = std::move(*failure);
       return reply;
     }
@@ -149,7 +157,7 @@ Reply Worker::ask(std::string_view handler, const json& request, double cpu_seco
     if (message.head["end"] == "done") return reply;
     const std::string text = message.head["message"];
     if (message.head["end"] == "bad-request") throw BadInput(text);
-    throw EnvironmentError(text);
+    throw WorkerFault(text);
   }
 }
 

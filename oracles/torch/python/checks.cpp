@@ -11,7 +11,7 @@ namespace diverge::python {
 namespace {
 
 // Wall time, on a machine that may be busy.
-constexpr int kHangSeconds = 180;
+constexpr int kHangSeconds = 60;
 
 bool names_dtype(const Node& node, DTypeSet dtypes) {
   return std::any_of(node.args.begin(), node.args.end(),
