@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "engine/core/text.h"
 #include "oracles/judge/judge.h"
 #include "oracles/torch/decode.h"
 #include "oracles/torch/schema_oracle.h"
@@ -85,9 +86,7 @@ Verdict decide(Runtime& runtime, const Program& program, Record& record) {
   return verdict;
 }
 
-}  // namespace
-
-std::vector<Run> run_trials(Runtime& runtime, Lane lane, std::span<const Trial> trials) {
+std::vector<Run> run_together(Runtime& runtime, Lane lane, std::span<const Trial> trials) {
   std::vector<Record> records(trials.size());
   while (!std::all_of(records.begin(), records.end(), [](const Record& record) { return record.finished; })) {
     run_once(runtime, lane, trials, records);
@@ -97,6 +96,37 @@ std::vector<Run> run_trials(Runtime& runtime, Lane lane, std::span<const Trial> 
     runs.push_back({decide(runtime, trials[i].program, records[i]), std::move(records[i].features)});
   }
   return runs;
+}
+
+// One program that our worker cannot cope with must not end a night's run. Many mean that the machine is
+// broken.
+std::vector<Run> run_apart(Runtime& runtime, std::span<const Trial> trials) {
+  constexpr int kMostFaults = 3;
+  std::vector<Run> runs;
+  int faults = 0;
+  for (const Trial& trial : trials) {
+    try {
+      runs.push_back(run_together(runtime, Lane::Search, {&trial, 1}).front());
+    } catch (const WorkerFault& fault) {
+      if (++faults > kMostFaults) throw;
+      std::vector<std::string> lines = split(fault.what(), '\n');
+      std::erase(lines, "");
+      runs.push_back(
+          {{.outcome = Outcome::Inconclusive, .reason = "diverge's worker failed: " + lines.back()}});
+    }
+  }
+  return runs;
+}
+
+}  // namespace
+
+std::vector<Run> run_trials(Runtime& runtime, Lane lane, std::span<const Trial> trials) {
+  try {
+    return run_together(runtime, lane, trials);
+  } catch (const WorkerFault&) {
+    if (lane != Lane::Search) throw;
+    return run_apart(runtime, trials);
+  }
 }
 
 }  // namespace diverge

@@ -2,8 +2,10 @@
 
 import ctypes
 import os
+import sys
 import time
 
+import sympy
 import torch
 from torch._dynamo import register_backend
 
@@ -72,6 +74,17 @@ def spins(graph, *args):
 @faulty
 def sleeps(graph, *args):
     time.sleep(1000)
+
+
+@faulty
+def factors(graph, *args):
+    sympy.factorint((2**521 - 1) * (2**607 - 1))
+
+
+@faulty
+def breaks_the_worker(graph, *args):
+    sys.modules["diverge_worker.coverage"].take_new = None
+    return graph(*args)
 
 
 @register_backend

@@ -8,6 +8,7 @@
 
 #include "engine/core/text.h"
 #include "engine/ir/text_format.h"
+#include "oracles/likeness.h"
 #include "oracles/torch/process/scratch.h"
 #include "oracles/torch/python_printer.h"
 #include "oracles/torch/runtime.h"
@@ -193,16 +194,36 @@ TEST_F(TorchTarget, HangsAndInterruptsEndTheWorkerAndItsTimeIsCounted) {
                        {limit});
   };
   const auto before = children_seconds();
-  for (const char* backend : {"spins", "sleeps"}) {
+  for (const char* backend : {"spins", "sleeps", "factors"}) {
     const Reply reply = run(backend, 2);
     ASSERT_TRUE(reply.death);
     EXPECT_EQ(reply.death->kind, FailureKind::Hang);
     EXPECT_THAT(reply.log, HasSubstr(backend)) << "the log shows where it hung";
+    EXPECT_EQ(reply.death->frame == kInSymbolicSizes, backend == std::string("factors"));
   }
   EXPECT_GT(children_seconds(), before);
   polls_left = 20;
   EXPECT_THROW(run("sleeps", 600), Interrupted);
   EXPECT_FALSE(run("eager", 60).death);
+}
+
+TEST_F(TorchTarget, AFaultOfOurWorkerCostsASearchOnlyThatProgram) {
+  const auto target = make_torch_target(options());
+  const Program fatal = program("breaks_the_worker", kSine);
+  const std::vector<diverge::Run> runs = target->search(std::vector{fatal, program("wrong_value", kSine)});
+  EXPECT_EQ(runs[0].verdict.outcome, Outcome::Inconclusive);
+  EXPECT_THAT(runs[0].verdict.reason, HasSubstr("TypeError"));
+  EXPECT_TRUE(runs[1].verdict.diverges());
+  EXPECT_THROW(target->search(std::vector(4, fatal)), EnvironmentError);
+}
+
+TEST_F(TorchTarget, TheSchemaOracleCopesWithAViewThatAutogradRefuses) {
+  const char* op =
+      "op autograd_function \"same(Tensor x) -> Tensor\" {\nbody(x) {\ny = mul(x, 1)\nreturn y\n}\n"
+      "backward(x, g) {\nreturn g\n}\n}";
+  const char* body = "t0 = custom.same(x0)\nt1, t2 = chunk(t0, 2)\nadd_(t0, 1)\nreturn t1";
+  EXPECT_FALSE(
+      make_torch_target(options())->confirm(program("eager", body, kCallAndBackward, op)).diverges());
 }
 
 TEST_F(TorchTarget, SpawnedWorkersAreReplacedAfterACrash) {

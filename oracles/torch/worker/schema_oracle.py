@@ -197,7 +197,11 @@ def _declaring_alias(schema: Any, name: str, position: int) -> str:
 def _check_backward(outputs: list[Any]) -> list[Violation]:
     """A backward of the wrong arity is a violation once it makes eager's backward fail. The count is of what
     the user's function returned, since PyTorch can itself miscount the slots."""
-    roots = [output for output in outputs if output.grad_fn is not None]
+    roots = []
+    for output in outputs:
+        # Autograd refuses to say for some views whose base has been written.
+        with contextlib.suppress(RuntimeError):
+            roots += [] if output.grad_fn is None else [output]
     nodes = list(graph_nodes([root.grad_fn for root in roots]))
     custom = [node for node in nodes if hasattr(node, "_forward_cls")]
     leaves = [node.variable for node in nodes if hasattr(node, "variable")]
