@@ -1,4 +1,4 @@
-diverge_library(torch . RECURSE USES diverge_judge nlohmann_json::nlohmann_json)
+diverge_library(torch . RECURSE USES diverge_judge nlohmann_json::nlohmann_json PRIVATE diverge_native)
 
 # The Python files of this folder travel inside the binary.
 file(GLOB_RECURSE python_files CONFIGURE_DEPENDS "*.py")

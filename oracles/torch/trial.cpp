@@ -5,6 +5,7 @@
 #include "engine/core/text.h"
 #include "oracles/judge/judge.h"
 #include "oracles/torch/decode.h"
+#include "oracles/torch/presumption.h"
 #include "oracles/torch/schema_oracle.h"
 #include "oracles/torch/torch_reference.h"
 
@@ -75,6 +76,10 @@ Verdict decide(Runtime& runtime, const Program& program, Record& record) {
   if (const size_t step = first_call - program.steps.begin(); step < record.compiled.size()) {
     if (auto violation = check_schemas(runtime, program))
       record.compiled[step].failure = std::move(violation);
+  }
+  for (StepTrace& step : record.compiled) {
+    if (step.failure && comes_from_unbacked_broadcast(*step.failure, program))
+      step.failure->kind = FailureKind::DataDependent;
   }
   Verdict verdict = judge(record.eager, record.compiled, *make_reference(runtime, program));
   if (!record.compiled_a_graph) {

@@ -80,11 +80,16 @@ def test_one_fault_that_each_op_words_differently_is_one_finding(diverge, torch_
     ] * 2
 
 
-def test_an_unbacked_size_of_one_that_the_program_broadcasts_is_no_compile_error(diverge, torch_python):
-    function = ["fn(x, m) {", "y = masked_select(x, m)", "z = add(y, x)", "return z", "}"]
+@pytest.mark.parametrize("statements", ["y = masked_select(x, m)", "s = sum(m)\nn = item(s)\ny = ones([n])"])
+def test_an_unbacked_size_of_one_that_the_program_broadcasts_is_no_compile_error(
+    diverge, torch_python, statements
+):
+    function = ["fn(x, m) {", statements, "z = add(y, x)", "return z", "}"]
     call = ["call {", "x = arange(0, 5)", "m = eq(x, 0)", "return x, m", "}\n"]
-    setting = "set dynamo.capture_dynamic_output_shape_ops = True"
-    diverge.write("one.dvg", "\n".join(["dvg 1", setting, *function, *call]))
+    settings = [
+        f"set dynamo.capture_{what} = True" for what in ("dynamic_output_shape_ops", "scalar_outputs")
+    ]
+    diverge.write("one.dvg", "\n".join(["dvg 1", *settings, *function, *call]))
     (result,) = diverge.json("check", "one.dvg", "--python", torch_python, status=1)["results"]
     assert result["kind"] == "data-dependent"
 
