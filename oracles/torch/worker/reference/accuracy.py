@@ -66,10 +66,15 @@ _ELEMENTARY = _names("""
     atanh sigmoid erf erfc erfinv hypot angle deg2rad rad2deg xlogy special_xlog1py
 """)
 
-_ACCUMULATED = _names("""
+# These may keep their partial results in the output, and so in its dtype even if that is a half type.
+ACCUMULATED_IN_PLACE = _names("""
+    index_add index_put _index_put_impl _unsafe_index_put put scatter scatter_add scatter_reduce
+    embedding_dense_backward unfold_backward col2im max_pool2d_with_indices_backward
+""")
+
+_ACCUMULATED = ACCUMULATED_IN_PLACE | _names("""
     sum nansum prod cumsum cumprod trace dot vdot mv mm bmm addmm addmv addbmm baddbmm addr convolution
-    convolution_backward index_add index_put _index_put_impl _unsafe_index_put put scatter scatter_add
-    scatter_reduce embedding_dense_backward unfold_backward col2im max_pool2d_with_indices_backward arange
+    convolution_backward arange
 """)
 
 # Pointwise in effect, but not tagged so by every release.

@@ -8,7 +8,7 @@ from typing import Any
 import torch
 
 from ..op_call import OpCall
-from .accuracy import BOUNDED, SELECTIONS, Accuracy
+from .accuracy import ACCUMULATED_IN_PLACE, BOUNDED, SELECTIONS, Accuracy
 from .dice import Dice
 from .shadows import HALVES, WIDER, run_wide
 
@@ -49,7 +49,12 @@ class Rounding:
         self._operands = [t.clone() for t in wide.operands() if t.dtype in WIDER]
         self._sizes = [t.shape for t in call.operands()]
         self._shaken: list[Any] | None = None
-        self._cannot_round = accuracy is Accuracy.ACCUMULATED and _cannot_round(wide)
+        self._sums_in_half = call.name in ACCUMULATED_IN_PLACE and any(
+            t.dtype in HALVES for t in call.operands()
+        )
+        self._cannot_round = (
+            accuracy is Accuracy.ACCUMULATED and not self._sums_in_half and _cannot_round(wide)
+        )
         if accuracy in (Accuracy.ACCUMULATED, Accuracy.COMPOSITE) and not self._cannot_round:
             self._shaken = run_wide(wide.map(self._shake))
 
@@ -84,7 +89,8 @@ class Rounding:
 
     def _error(self, position: int, dtype: Any, wide: Any) -> Any:
         """How far each element may move."""
-        own, math_type = torch.finfo(dtype), torch.finfo(torch.float32 if dtype in HALVES else dtype)
+        own = torch.finfo(dtype)
+        math_type = torch.finfo(torch.float32) if dtype in HALVES and not self._sums_in_half else own
         size = _finite(wide.abs())
         # Half types are computed in float32 and rounded once.
         ulps = min(self._amplitude, 1.0) if dtype in HALVES else self._amplitude
