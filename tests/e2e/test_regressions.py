@@ -102,3 +102,19 @@ def test_optional_passes_are_no_error_where_a_release_lacks_them(diverge, torch_
     diverge.write("passes.dvg", "\n".join(["dvg 1", setting, *function, *call]))
     (result,) = diverge.json("check", "passes.dvg", "--python", torch_release(release))["results"]
     assert result["verdict"] == "agree"
+
+
+def test_aliased_outputs_beside_a_subclass_are_a_documented_limitation(diverge, torch_python):
+    function = ["fn(x) {", "y = mul(x, 2)", "a = slice(y, -1)", "b = conj_physical(a)", "return a, b", "}"]
+    call = [
+        "call {",
+        "x = ones([2])",
+        "y = ones([2])",
+        "p = pair(x, y)",
+        "requires_grad(p)",
+        "return p",
+        "}\n",
+    ]
+    diverge.write("aliased.dvg", "\n".join(["dvg 1", *function, *call]))
+    (result,) = diverge.json("check", "aliased.dvg", "--python", torch_python, status=0)["results"]
+    assert result["verdict"] == "inconclusive"

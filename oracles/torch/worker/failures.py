@@ -43,6 +43,7 @@ _DOCUMENTED = re.compile(
             r"Found a (graph )?input.* (in|during) the backward.* not supported",
             r"Found a custom \(non-ATen\) operator",
             r"are currently not allowed on tensor subclasses",
+            r"ANY output aliasing .* is currently unsupported",
             r"we encountered a tensor subclass where we guessed its\s+metadata incorrectly",
             r"output of CUDAGraphs that has been overwritten",
             r"Detected recompile when torch.compile stance is",
