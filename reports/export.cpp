@@ -56,7 +56,7 @@ std::string as_dvg(const Repro& repro) { return to_text(repro.program); }
 
 std::string as_pytest(const Repro& repro) {
   ScriptOptions options = script_options(repro);
-  if (!python::settings_of(repro.program.options).empty()) options.exit_stack = "restore";
+  if (changes_settings(repro.program)) options.exit_stack = "restore";
   const Script script = script_parts(repro.program, options);
   CodeWriter out(4);
   for (const std::string& part : {script.imports, script.definitions}) {

@@ -124,6 +124,25 @@ void write_settings(Source& source, const std::string& exit_stack) {
   }
 }
 
+// Workers have one thread. With more, Inductor leaves a scattering sum to the eager kernel, and its own is
+// not run.
+bool needs_one_thread(const Program& program) {
+  const bool has_backward = std::any_of(program.steps.begin(), program.steps.end(), [](const Step& step) {
+    return std::holds_alternative<BackwardStep>(step);
+  });
+  return uses(program, [&](const Node& node) {
+    const auto is = [&](std::string_view op) { return node_name(node).find(op) != std::string::npos; };
+    return is("scatter_add") || is("scatter_reduce") || (has_backward && (is("gather") || is("take_along")));
+  });
+}
+
+void write_threads(Source& source, const std::string& exit_stack) {
+  if (source.device != "cpu" || !needs_one_thread(source.program)) return;
+  if (!exit_stack.empty())
+    source.out.line("{}.callback(torch.set_num_threads, torch.get_num_threads())", exit_stack);
+  source.out.line("torch.set_num_threads(1)");
+}
+
 void write_preloads(Source& source, const std::vector<std::string>& modules) {
   for (const std::string& module : modules) {
     const bool is_file = module.ends_with(".py");
@@ -146,6 +165,10 @@ Scope annotated_scope(Source& source, const ScriptOptions& options) {
 
 }  // namespace
 
+bool changes_settings(const Program& program) {
+  return !settings_of(program.options).empty() || needs_one_thread(program);
+}
+
 Script script_parts(const Program& program, const ScriptOptions& given) {
   ScriptOptions options = given;
   if (options.verdict && !options.verdict->diverges()) options.verdict.reset();
@@ -159,6 +182,7 @@ Script script_parts(const Program& program, const ScriptOptions& given) {
       (options.verdict ? write_one_check : write_all_checks)(source, options, compiled);
   const std::string definitions = trimmed(source.take());
   write_settings(source, options.exit_stack);
+  write_threads(source, options.exit_stack);
   return {import_block(source.imports), definitions, source.take() + checks};
 }
 

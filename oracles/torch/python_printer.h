@@ -30,6 +30,9 @@ struct Script {
   std::string steps;
 };
 
+// Whether the script changes what other code in its process would see, and so has use for an `exit_stack`.
+bool changes_settings(const Program& program);
+
 Script script_parts(const Program& program, const ScriptOptions& options = {});
 
 // A standalone script that imports only torch and the standard library. It exits non-zero while the bug is

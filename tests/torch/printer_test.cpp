@@ -92,6 +92,14 @@ TEST(PythonPrinter, RefusesWhatIsNotATensorOpOrAHarmlessSetting) {
   EXPECT_THAT(script, Not(HasSubstr("native")));
 }
 
+TEST(PythonPrinter, SetsOneThreadWhereMoreWouldChooseAnotherKernel) {
+  const Program scatters = with_body("i = argsort(x0)\nt0 = scatter_add(x0, 0, i, x1)\nreturn t0");
+  EXPECT_THAT(python_script(scatters), HasSubstr("torch.set_num_threads(1)"));
+  EXPECT_THAT(python_script(scatters, {.exit_stack = "undo"}),
+              HasSubstr("undo.callback(torch.set_num_threads"));
+  EXPECT_THAT(python_script(with_body("t0 = add(x0, x1)\nreturn t0")), Not(HasSubstr("threads")));
+}
+
 TEST(PythonPrinter, GathersOptionalPassesIntoOneTable) {
   const std::string script =
       python_script(with_body("",
