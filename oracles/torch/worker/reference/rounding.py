@@ -78,7 +78,8 @@ class Rounding:
             moved = torch.where(differs & self._dice.coins(wide), eager, moved)
         if moved.is_complex():
             return moved
-        is_layer = self._accuracy is Accuracy.COMPOSITE and len(self._operands) > 1
+        has_weights = len(self._operands) > 1 or "upsample" in self._name
+        is_layer = self._accuracy is Accuracy.COMPOSITE and has_weights
         if is_layer and any(bool(t.isinf().any()) for t in self._operands):
             # Whether infinities cancel into NaN depends on the order in which a formula is written.
             other = torch.where(moved.isnan(), math.inf, math.nan).to(moved.dtype)
