@@ -118,3 +118,12 @@ def test_aliased_outputs_beside_a_subclass_are_a_documented_limitation(diverge, 
     diverge.write("aliased.dvg", "\n".join(["dvg 1", *function, *call]))
     (result,) = diverge.json("check", "aliased.dvg", "--python", torch_python, status=0)["results"]
     assert result["verdict"] == "inconclusive"
+
+
+def test_a_minimum_that_needs_an_unbacked_size_is_data_dependent(diverge, torch_python):
+    function = ["fn(x) {", "y = nonzero(x)", "z = diagonal(y, dim1=1, dim2=0)", "return z", "}"]
+    call = ["call {", "x = ones([1, 3])", "return x", "}\n"]
+    setting = "set dynamo.capture_dynamic_output_shape_ops = True"
+    diverge.write("minimum.dvg", "\n".join(["dvg 1", setting, *function, *call]))
+    (result,) = diverge.json("check", "minimum.dvg", "--python", torch_python, status=1)["results"]
+    assert result["kind"] == "data-dependent"

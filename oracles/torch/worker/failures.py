@@ -62,7 +62,7 @@ _DOCUMENTED = re.compile(
 
 _NEEDS_VALUE = re.compile(
     r"Could not guard on data-dependent|Could not extract specialized integer from data-dependent"
-    r"|trying to get a value out of symbolic"
+    r"|trying to get a value out of symbolic|evaluate_min\(.*\) with unbacked symints"
 )
 
 # PyTorch's way of saying that it takes an unbacked size for one that does not broadcast.
