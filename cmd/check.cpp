@@ -37,11 +37,11 @@ void check_one(Checked& checked, Workbench& bench, Workbench& script_bench) {
   }
 }
 
-void print_result(const Checked& checked) {
+void print_result(const Checked& checked, bool with_detail) {
   const Verdict& verdict = checked.verdict;
   print_line(
       fmt::format("{}: {}{}", checked.file, verdict.diverges() ? "diverge, " : "", verdict_text(verdict)));
-  if (verdict.diverges() && !verdict.detail.empty()) print_line(indented(verdict.detail));
+  if (with_detail && verdict.diverges() && !verdict.detail.empty()) print_line(indented(verdict.detail));
 }
 
 Json json_of(const Checked& checked) {
@@ -70,7 +70,8 @@ void store(const Arguments& arguments, Workbench& bench, const std::vector<Check
 }
 
 std::vector<Checked> check_all(const Arguments& arguments) {
-  const std::vector<std::string> files = expand_directories(arguments.all("FILE"));
+  const std::vector<std::string> named = arguments.all("FILE");
+  const std::vector<std::string> files = expand_directories(named);
   const bool has_script = std::any_of(files.begin(), files.end(), is_script);
   // A script among the files does not move the others off the engine.
   Workbench bench(arguments, std::all_of(files.begin(), files.end(), is_script) ||
@@ -84,7 +85,8 @@ std::vector<Checked> check_all(const Arguments& arguments) {
     Checked& checked = results.emplace_back(Checked{.file = file});
     check_one(checked, bench, bench.is_torch() ? bench : for_scripts);
     if (!checked.error.empty()) say("diverge: " + checked.error);
-    if (checked.error.empty() && !arguments.json()) print_result(checked);
+    const bool is_named = std::find(named.begin(), named.end(), file) != named.end();
+    if (checked.error.empty() && !arguments.json()) print_result(checked, is_named);
     listed.push_back(json_of(checked));
   }
   if (arguments.has("--store")) store(arguments, bench, results);

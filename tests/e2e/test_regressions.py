@@ -127,3 +127,16 @@ def test_a_minimum_that_needs_an_unbacked_size_is_data_dependent(diverge, torch_
     diverge.write("minimum.dvg", "\n".join(["dvg 1", setting, *function, *call]))
     (result,) = diverge.json("check", "minimum.dvg", "--python", torch_python, status=1)["results"]
     assert result["kind"] == "data-dependent"
+
+
+def test_a_directory_gives_a_line_for_each_program_and_a_named_file_its_detail(diverge):
+    assert len(diverge("check", CORE, status=1).stdout.splitlines()) == len(list(CORE.glob("*.dvg")))
+    named = diverge("check", CORE / "custom-op-undeclared-mutation.dvg", status=1)
+    assert len(named.stdout.splitlines()) > 1
+
+
+def test_the_log_of_generated_code_that_does_not_compile_shows_the_error(diverge, torch_python):
+    program = ROOT / "corpus" / "findings" / "maximum-of-int8-sign.dvg"
+    log = diverge("check", program, "--python", torch_python, status=1).stdout.split("\n", 1)[1]
+    assert ": error: " in log
+    assert ": warning: " not in log

@@ -85,6 +85,7 @@ _GIVEN_NONE = "an op of the captured graph is given None"
 # Inductor names a generated file by its hash, in a folder that is gone when the run ends.
 _GENERATED_FILE = re.compile(r"/\S+/c\w{51}(?=\.)")
 _CPP_ERROR = re.compile(r":\d+: error: (.*)")
+_CPP_ERRORS = re.compile(r"^.*:\d+: error: .*(\n(?!.*: warning: |In file included from ).*)*", re.M)
 _FAKE_CALL_ERROR = re.compile(
     r"^Dynamo failed to run FX node with fake tensors: .*: got \w+\([\"'](.*)[\"']\)$", re.M
 )
@@ -117,13 +118,12 @@ def describe(error: BaseException, compiled: bool) -> Json:
     frames = [f for cause in chain for f in _frames(cause) if f.file and not f.file.startswith(skipped)]
     if kind == "data-dependent" and not _frames(innermost):
         frames += [_Frame(*place) for place in _ASKED_AT.findall(_text(innermost))]
-    log = "".join(traceback.format_exception(type(error), error, error.__traceback__))
     return {
         "kind": kind,
         "type": type(innermost).__name__,
         "message": message[:_MAX_TEXT],
         "frame": f"{frames[-1].file}:{frames[-1].function}" if frames and compiled else "",
-        "log": log[-_MAX_TEXT:],
+        "log": _log(error, innermost),
     }
 
 
@@ -160,6 +160,15 @@ def _message(error: BaseException) -> str:
         _CPP_ERROR.search(text) if _is_any(error, {"CppCompileError"}) else _FAKE_CALL_ERROR.search(text)
     )
     return f"{complaint.group(1)}\n{text}" if complaint else text
+
+
+def _log(error: BaseException, innermost: BaseException) -> str:
+    """The traceback's end, or the C++ compiler's first errors, which warnings in headers would crowd out."""
+    log = "".join(traceback.format_exception(type(error), error, error.__traceback__))
+    errors = _CPP_ERRORS.search(_text(innermost)) if _is_any(innermost, {"CppCompileError"}) else None
+    if errors:
+        return _GENERATED_FILE.sub("inductor/generated", f"CppCompileError:\n{errors.group()}")[:_MAX_TEXT]
+    return log[-_MAX_TEXT:]
 
 
 def _is_any(error: BaseException, names: set[str]) -> bool:
