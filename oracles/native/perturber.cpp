@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <cstring>
 
 #include "engine/core/error.h"
 #include "oracles/native/hazards.h"
@@ -34,6 +35,19 @@ bool is_short(double value) {
 
 // There is no wider type to recompute a float64 result in, but one that rounded hardly ever ends in zeros.
 bool fills_mantissa(double value) { return (std::bit_cast<uint64_t>(value) & 0xfffU) != 0; }
+
+// Flips a bit in each byte of the payload. A NaN that came with a payload may have been signalling, and an op
+// that is optimized away leaves it so.
+void repaint_nan(std::byte* bytes, DType dtype) {
+  const size_t size = element_size(dtype);
+  const auto quiet = static_cast<uint64_t>(0.5 / format_of(dtype).epsilon);
+  uint64_t bits = 0;
+  std::memcpy(&bits, bytes, size);
+  const uint64_t paint = 0x0101010101010101U & (quiet - 1);
+  const bool has_payload = (bits & (quiet - 1) & ~paint) != 0;
+  bits ^= paint | (has_payload ? quiet : 0);
+  std::memcpy(bytes, &bits, size);
+}
 
 bool named(const Op& op, std::initializer_list<std::string_view> names) {
   return std::find(names.begin(), names.end(), op.name) != names.end();
@@ -271,7 +285,7 @@ void Perturber::flip_unspecified_signs(const Op& op, const Tensor& result) {
     if ((!std::isnan(values[i]) && (values[i] != 0 || zeros_defined)) || rng_.chance(0.5)) continue;
     std::byte* const bytes = result.storage->bytes.get() + (offsets[i / parts] * parts + i % parts) * size;
     bytes[size - 1] ^= std::byte{0x80};
-    for (size_t byte = 0; std::isnan(values[i]) && byte + 1 < size; ++byte) bytes[byte] ^= std::byte{1};
+    if (std::isnan(values[i])) repaint_nan(bytes, real_type(result.dtype));
   }
 }
 

@@ -15,7 +15,10 @@ Term both(C c, ScalarOp op) { return map(op, {operand(c, 0), operand(c, 1)}); }
 // `plain` op alpha * `scaled`, for the positions of the two operands.
 Term with_alpha(C c, ScalarOp op, int plain, int scaled) {
   if (c.args[2] == Arg(1)) return map(op, {operand(c, plain), operand(c, scaled)});
-  return map(op, {wide(c, plain), map(Mul, {wide(c, scaled), wide(c, 2)})});
+  Term product = map(Mul, {wide(c, scaled), wide(c, 2)});
+  // A complex product with one is not the other factor if a part of that is infinite.
+  if (is_complex(product.dtype())) product = select(eq(wide(c, 2), 1), wide(c, scaled), product);
+  return map(op, {wide(c, plain), product});
 }
 
 // The second operand of a product or a quotient. A scalar or a 0-d tensor is not rounded to a half type.
@@ -51,7 +54,11 @@ Term divide(C c) {
   const DType dtype = c.types.compute;
   if (c[2].is_none()) {
     const DType inexact = is_inexact(dtype) ? dtype : DType::Float32;
-    return as_tensor(map(Div, {widen(as_tensor(c[0], inexact)), factor(c, inexact)}), inexact);
+    // A complex quotient takes several steps, whose rounding would make x / x less than one.
+    const DType steps = is_complex(inexact) ? DType::Complex128 : math_type(inexact);
+    return as_tensor(
+        map(Div, {as_tensor(as_tensor(c[0], inexact), steps), as_tensor(factor(c, inexact), steps)}),
+        inexact);
   }
   require(c, !is_complex(dtype), "complex numbers have no rounding mode");
   if (c.args[2].text() == "floor") return rounded(c, floor_divide(c));

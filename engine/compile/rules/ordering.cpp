@@ -1,5 +1,6 @@
 // Rules for ops that depend on the order of the elements along a dimension: scans, and sorts, which are
 // library calls.
+#include "engine/compile/rules/indices.h"
 #include "engine/compile/rules/notation.h"
 
 namespace diverge::compile {
@@ -14,10 +15,12 @@ Term running(C c, Combiner combiner, const Term& tensor) {
 
 // Of equal elements the last one counts, and so does the last NaN.
 Results running_extreme(C c, Combiner combiner) {
-  const Term values = running(c, combiner, c[0]);
+  const Term extremes = running(c, combiner, c[0]);
   const Term position =
       iota(c.machine, c[0].rank() == 0 ? Expr(0) : index_symbol(dim_of(c, 1)), sizes_of(c[0]));
-  return {values, running(c, Combiner::Max, select(eq(c[0], values) | is_nan(c[0]), position, 0))};
+  const Term chosen = running(c, Combiner::Max, select(eq(c[0], extremes) | is_nan(c[0]), position, 0));
+  // Zeros of either sign are equal, so the values have to be the chosen elements.
+  return {c[0].rank() == 0 ? extremes : gather(c[0], positions_with(chosen, dim_of(c, 1))), chosen};
 }
 
 Term diff(C c) {

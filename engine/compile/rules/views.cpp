@@ -246,9 +246,12 @@ Results diagonal_rule(const Call& c) {
   }
   const Expr along = index_symbol(static_cast<int>(sizes.size()));
   // An empty diagonal keeps the storage offset.
-  const bool empty = env(c.machine).decide_or_false(eq(length, 0));
-  index[row] = empty ? along : along + top;
-  index[column] = empty ? along : along + left;
+  const Cond empty = eq(length, 0);
+  const Expr skips = env(c.machine).decide_or_false(empty)       ? Expr(0)
+                     : env(c.machine).try_decide(empty) == false ? Expr(1)
+                                                                 : min(length, 1);
+  index[row] = along + skips * top;
+  index[column] = along + skips * left;
   sizes.push_back(length);
   return reindex(c[0], std::move(index), std::move(sizes));
 }

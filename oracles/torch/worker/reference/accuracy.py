@@ -4,6 +4,7 @@ class that its tags allow, so a gap here can hide a bug but cannot raise a false
 from __future__ import annotations
 
 import enum
+import re
 
 import torch
 
@@ -82,6 +83,9 @@ _FORMULA = _names("""
     gelu gelu_backward silu silu_backward mish mish_backward elu elu_backward celu softplus softplus_backward
     hardswish hardswish_backward hardsigmoid hardsigmoid_backward log_sigmoid_forward log_sigmoid_backward
 """)
+
+# Each has formulas that subtract an operand's elements from one another, and formulas that do not.
+SOMETIMES_SUBTRACTING = re.compile("upsample|(var|std)_mean")
 
 # Results that never leave [-1, 1], which later ops may rely on.
 BOUNDED = _names("sigmoid tanh sin cos erf hardsigmoid _softmax _safe_softmax")

@@ -8,7 +8,7 @@ from typing import Any
 import torch
 
 from ..op_call import OpCall
-from .accuracy import ACCUMULATED_IN_PLACE, BOUNDED, SELECTIONS, Accuracy
+from .accuracy import ACCUMULATED_IN_PLACE, BOUNDED, SELECTIONS, SOMETIMES_SUBTRACTING, Accuracy
 from .dice import Dice
 from .shadows import HALVES, WIDER, run_wide
 
@@ -78,9 +78,12 @@ class Rounding:
             moved = torch.where(differs & self._dice.coins(wide), eager, moved)
         if moved.is_complex():
             return moved
-        has_weights = len(self._operands) > 1 or "upsample" in self._name
-        is_layer = self._accuracy is Accuracy.COMPOSITE and has_weights
-        if is_layer and any(bool(t.isinf().any()) for t in self._operands):
+        may_cancel = len(self._operands) > 1 or SOMETIMES_SUBTRACTING.search(self._name)
+        if (
+            self._accuracy is Accuracy.COMPOSITE
+            and may_cancel
+            and any(bool(t.isinf().any()) for t in self._operands)
+        ):
             # Whether infinities cancel into NaN depends on the order in which a formula is written.
             other = torch.where(moved.isnan(), math.inf, math.nan).to(moved.dtype)
             moved = torch.where(~moved.isfinite() & self._dice.coins(moved), other, moved)
