@@ -108,9 +108,13 @@ class Session {
     for (size_t i = 0; i < gradients.size(); ++i) {
       const Arg gradient =
           gradients[i].is_none() ? emit(stack_.evaluator, "zeros_like", {call->leaves[i]}) : gradients[i];
-      // A plain leaf has a plain gradient, whatever pairs that has passed through.
+      // A gradient is a pair if its leaf is, whatever it has passed through.
       Tensor observed = stack_.evaluator.tensor(gradient.ref());
-      if (!stack_.evaluator.tensor(call->leaves[i]).twin) observed.twin.reset();
+      if (!stack_.evaluator.tensor(call->leaves[i]).twin) {
+        observed.twin.reset();
+      } else if (!observed.twin) {
+        observed.twin = std::make_shared<const Tensor>(observed);
+      }
       observer.add(fmt::format("grad{}", i), Role::Gradient, stack_.evaluator.insert(observed));
     }
     return observer.take();

@@ -83,7 +83,9 @@ Args Tracer::apply_custom(const Program& program, const CustomOp& op, const Args
       size = env_.new_unbacked({.low = 0});
       binds.push_back(size.as_symbol().value());
     }
-    const bool keeps_strides = traced.is_tensor() && binds.size() == bound;
+    // A shape function that says "contiguous" promises nothing about the stride of a dimension of size 1.
+    const bool keeps_strides = traced.is_tensor() && binds.size() == bound &&
+                               !(op.shape && is_contiguous(env_, geometry(value_of(traced))));
     layouts.push_back(keeps_strides ? preserved_layout(env_, geometry(value_of(traced)))
                                     : contiguous_layout(env_, type.sizes));
   }

@@ -66,10 +66,6 @@ bool fills_in_order(ShapeEnv& env, const Geometry& tensor, const std::vector<int
   return true;
 }
 
-bool is_contiguous(ShapeEnv& env, const Geometry& tensor) {
-  return fills_in_order(env, tensor, row_major_order(tensor.rank())) || is_empty(env, tensor.sizes);
-}
-
 // Positive if dimension `a` belongs outside `b`, negative if inside, and zero if no operand has a view on it.
 int compare_dims(ShapeEnv& env, const Exprs& sizes, const std::vector<Exprs>& operand_strides, int a, int b) {
   for (const Exprs& strides : operand_strides) {
@@ -224,6 +220,10 @@ Dense preserved_layout(ShapeEnv& env, const Geometry& tensor) {
   Dense dense = following(env, tensor.sizes, {tensor});
   if (fills_in_order(env, tensor, dense.order)) dense.strides = tensor.strides;
   return dense;
+}
+
+bool is_contiguous(ShapeEnv& env, const Geometry& tensor) {
+  return fills_in_order(env, tensor, row_major_order(tensor.rank())) || is_empty(env, tensor.sizes);
 }
 
 bool has_format(ShapeEnv& env, const Geometry& tensor, bool channels_last) {

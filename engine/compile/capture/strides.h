@@ -19,6 +19,8 @@ Dense channels_last_layout(const Exprs& sizes);
 Dense pointwise_layout(ShapeEnv& env, const Exprs& sizes, const std::vector<Geometry>& operands);
 Dense preserved_layout(ShapeEnv& env, const Geometry& tensor);
 
+// False if an unbacked size decides it.
+bool is_contiguous(ShapeEnv& env, const Geometry& tensor);
 // Whether `contiguous` gives back the tensor itself. If an unbacked size decides that, it is presumed not to.
 bool has_format(ShapeEnv& env, const Geometry& tensor, bool channels_last);
 
