@@ -73,6 +73,7 @@ TEST_F(TorchOracles, SamplesMoveJustTheElementsThatAreOpen) {
       {"float32, [1.0, 2.0, inf]",
        "u = view(x, [1, 1, 3])\nt = torch.nn.functional.interpolate(u, [2], mode=\"linear\")\ny = isnan(t)",
        "=~", ""},
+      {"float32, [0.1, 0.2, -0.3]", "t = mean(x)\ny = eq(t, 0)", "~", ""},
       {"float32, [inf, inf, 4.0]", "v, m = var_mean(x)\ny = isnan(m)", "~", ""},
       {"float32, [1.0, inf, 4.0]", "t = logsumexp(x, [0])\ny = isnan(t)", "=", ""},
       {kFloats, "y = argsort(x)", "~~=", "ties"},

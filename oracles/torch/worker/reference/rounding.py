@@ -72,6 +72,8 @@ class Rounding:
         if correctly_rounded:
             error = torch.where(_is_exact(narrow, wide), 0.0, error)
         moved = torch.where(error > 0, wide + self._dice.noise(wide) * error, wide)
+        # What is all rounding error may just as well cancel to exactly zero.
+        moved = torch.where((wide.abs() < error) & (self._dice.uniform(wide) < 1 / 3), 0.0, moved)
         if not stays_wide:
             # An overflow or underflow on the way may or may not happen.
             differs = (eager.isfinite() != wide.isfinite()) | ((eager == 0) != (wide == 0))
