@@ -9,8 +9,8 @@ namespace diverge {
 // Another legitimate eager run of the program.
 struct Sample {
   Trace trace;
-  // What the run met, besides rounding, that PyTorch leaves open: "ties", "random numbers",
-  // "uninitialized memory", "overlapping writes", "out-of-range cast", "unspecified aliasing".
+  // What the run met, besides rounding, that PyTorch leaves open, such as "ties", "random numbers" or
+  // "overlapping writes".
   std::vector<std::string> hazards;
 };
 

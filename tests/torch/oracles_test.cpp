@@ -28,7 +28,7 @@ Program program(const std::string& values, const std::string& body, const std::s
 }
 
 std::vector<double> output(const Trace& trace) {
-  return read_doubles(std::get<Tensor>(trace.at(0).observations.at(0).value));
+  return read_doubles(std::get<Tensor>(trace.at(trace.size() - 1).observations.at(0).value));
 }
 
 struct Movement {
@@ -96,6 +96,20 @@ TEST_F(TorchOracles, SamplesMoveJustTheElementsThatAreOpen) {
   const Program absorbed = program("bfloat16, [1.0, 2.0, 3.0]", "t = add(x, 4096)\ny = sub(t, 4096)");
   EXPECT_EQ(output(target->run_eagerly(absorbed)), (std::vector{0.0, 0.0, 0.0}));
   EXPECT_EQ(output(make_reference(*runtime, absorbed)->baseline().value()), (std::vector{1.0, 2.0, 3.0}));
+}
+
+TEST_F(TorchOracles, AGradientIsOpenWhereEagersTwoLoopsDisagree) {
+  const auto runtime = std::make_shared<Runtime>(TargetOptions{.python = python_});
+  const std::unique_ptr<Target> target = make_torch_target(runtime);
+  const auto moved = [&](const std::string& op) {
+    const Program subject =
+        parse_program("dvg 1\nfn(x) {\ny = " + op +
+                      "(x)\nreturn y\n}\ncall {\nx = tensor([3], float32, [1.0, nan, inf])\n"
+                      "requires_grad(x)\nreturn x\n}\nbackward call=0\n");
+    return movement(*runtime, *target, subject).elements;
+  };
+  EXPECT_EQ(moved("relu6"), "=~=");
+  EXPECT_EQ(moved("relu"), "===");
 }
 
 TEST_F(TorchOracles, CustomOpsAreHeldToTheirSchemas) {

@@ -20,6 +20,8 @@ _PICK_INDICES = (
     *("argmax", "max", "cummax", "sort", "argsort", "topk", "kthvalue", "median"),
     *("max_pool2d_with_indices", "max_pool3d_with_indices", "adaptive_max_pool2d", "adaptive_max_pool3d"),
 )
+# The most elements that one pass of eager's vector loop takes.
+_LANES = 64
 
 # Changes the results of a call once it has run.
 Amendment = Callable[[Any], None]
@@ -74,7 +76,7 @@ class Hazards:
     def prepare(self, call: OpCall) -> list[Amendment]:
         """Looks at the operands before the call changes them. An amendment takes the call's results."""
         overlaps = (self._duplicates, self._self_overlap, self._read_while_written)
-        finders = (self._garbage, self._ties, *overlaps, self._cast, self._poison)
+        finders = (self._garbage, self._ties, *overlaps, self._cast, self._lanes, self._poison)
         return [amendment for amendment in (find(call) for find in finders) if amendment is not None]
 
     def draw(self, call: OpCall, results: list[Any]) -> None:
@@ -198,6 +200,13 @@ class Hazards:
         where = outside if call.name in ("copy", "_to_copy") else outside.any()
         return lambda results: self._spoil(results[0], where, "out-of-range cast")
 
+    def _lanes(self, call: OpCall) -> Amendment | None:
+        """Where eager's vector loop and its scalar tail disagree, neither result is the right one."""
+        where = _depends_on_lane(call)
+        if where is None:
+            return None
+        return lambda results: self._spoil(results[0], where, "position in a vector")
+
     def _poison(self, call: OpCall) -> Amendment | None:
         """NaN stands for an arbitrary number once one was made, so a comparison with it goes either way."""
         arbitrary = "random numbers" in self.met or "uninitialized memory" in self.met
@@ -223,6 +232,35 @@ def _float64_copy(value: Any) -> Any:
     if not isinstance(value, torch.Tensor):
         return value
     return value.clone() if value.dtype == torch.int64 else value.to(torch.float64, copy=True)
+
+
+def _depends_on_lane(call: OpCall) -> Any:
+    """The elements of an elementwise call whose operands are not all finite, and to which eager's two loops
+    give different results. The test runs each as a dense row and as a strided one."""
+    is_gradient = call.name.endswith("_backward") and "dim" not in call.named
+    operands = call.operands()
+    if not (is_gradient or torch.Tag.pointwise in call.op.tags) or "::" in call.name or not operands:
+        return None
+    shape = call.tensors()[0].shape
+    if any(t.shape != shape or t.device.type != "cpu" or t.dtype not in WIDER for t in call.tensors()):
+        return None
+    special = torch.stack([~operand.isfinite() for operand in operands]).any(0)
+    if not special.any():
+        return None
+
+    def run(step: int) -> Any:
+        def spread(value: Any) -> Any:
+            is_tensor = isinstance(value, torch.Tensor)
+            return value[special].repeat_interleave(_LANES * step)[::step] if is_tensor else value
+
+        rows = call.map(spread)
+        return rows.results(rows.run())[0].view(int(special.sum()), _LANES)[:, 0]
+
+    try:
+        differ = ~torch.isclose(run(1), run(2), rtol=0.1, equal_nan=True)
+    except (RuntimeError, IndexError):  # the op is not elementwise after all
+        return None
+    return special.masked_scatter(special, differ)
 
 
 def _is_certain(call: OpCall, result: Any) -> Any:
