@@ -68,6 +68,7 @@ TEST_F(TorchOracles, SamplesMoveJustTheElementsThatAreOpen) {
       {"bfloat16, [1000.0, 3.0, -1000.0]",
        "rows = tensor([3], int64, [1, 1, 1])\nt = scatter_add(x, 0, rows, x)\ny = gt(t, 4.5)", "=~=", ""},
       {"float32, [1.0, -1.0, 4.0]", "t = sqrt(x)\ny = view_dtype(t, int32)", "=~=", ""},
+      {"float32, [1.0, -1.0, 4.0]", "t = sqrt(x)\ni = view_dtype(t, int32)\ny = bitwise_and(i, 4096)", "=~=", ""},
       {"float32, [1.0, -inf, 4.0]",
        "u = arange(0.0, 3.0)\nv = mul(u, u)\nt = layer_norm(v, [3], weight=x)\ny = isnan(t)", "=~=", ""},
       {"float32, [1.0, 2.0, inf]",

@@ -21,12 +21,13 @@ _GRID = 16
 _EXACT_BELOW = 2**24 / _GRID**2
 
 
-# The integer type of each float's width, and bits that a NaN may have either way: one in every byte.
+# The integer type of each float's width, and the bits that a quiet NaN may have either way: the sign and the
+# payload. Kernels clear all of them or set all of them, so flipping them turns one kind into the other.
 NAN_BITS = {
-    torch.float16: (torch.int16, 0x01 - 2**15),
-    torch.bfloat16: (torch.int16, 0x01 - 2**15),
-    torch.float32: (torch.int32, 0x010101 - 2**31),
-    torch.float64: (torch.int64, 0x01010101010101 - 2**63),
+    torch.float16: (torch.int16, 2**9 - 1 - 2**15),
+    torch.bfloat16: (torch.int16, 2**6 - 1 - 2**15),
+    torch.float32: (torch.int32, 2**22 - 1 - 2**31),
+    torch.float64: (torch.int64, 2**51 - 1 - 2**63),
 }
 
 
