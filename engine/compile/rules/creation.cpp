@@ -53,7 +53,7 @@ Term linspace(C c) {
   const Term last = to_term(c.machine, steps - 1);
   const Term step = (end - start) / last;
   const Term value = select(position < to_term(c.machine, floor_div(steps, 2)), start + position * step,
-                            end + (position - last) * step);
+                            end - (last - position) * step);
   return rounded(c, select(as_tensor(eq(last, 0), DType::Bool), start, value));
 }
 
