@@ -19,6 +19,11 @@ if(DIVERGE_CUDA)
   find_package(CUDAToolkit 12 QUIET)
 endif()
 
+# What runs for every program on the engine is hot. The rest waits for PyTorch, a disk or a person.
+diverge_level(hot "")
+diverge_level(cold -Og <filesystem> <nlohmann/json.hpp>)
+target_link_libraries(diverge_level_cold PRIVATE nlohmann_json::nlohmann_json)
+
 add_subdirectory(engine)
 add_subdirectory(oracles)
 add_subdirectory(corpus)

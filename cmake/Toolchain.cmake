@@ -36,7 +36,13 @@ endif()
 find_program(CCACHE ccache)
 if(CCACHE)
   # With paths relative to the checkout, every clone shares one cache.
-  set(CMAKE_CXX_COMPILER_LAUNCHER env "CCACHE_BASEDIR=${PROJECT_SOURCE_DIR}" CCACHE_NOHASHDIR=1 "${CCACHE}")
+  set(CMAKE_CXX_COMPILER_LAUNCHER env "CCACHE_BASEDIR=${PROJECT_SOURCE_DIR}" CCACHE_NOHASHDIR=1
+                                  CCACHE_SLOPPINESS=pch_defines,time_macros,include_file_mtime,include_file_ctime
+                                  "${CCACHE}")
+  if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
+    # A precompiled header that comes out of the cache is newer or older than its source.
+    add_compile_options("SHELL:-Xclang -fno-pch-timestamp")
+  endif()
 endif()
 
 include(CheckLinkerFlag)

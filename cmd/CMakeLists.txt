@@ -1,9 +1,13 @@
-file(GLOB sources CONFIGURE_DEPENDS *.cpp)
-add_executable(diverge ${sources})
+diverge_library(cmd . LEVEL cold PRIVATE diverge_conformance diverge_fuzz diverge_reports CLI11::CLI11
+                nlohmann_json::nlohmann_json)
+
+# The linker keeps the first copy of each inline function that it meets, so the optimized libraries go first.
+file(CONFIGURE OUTPUT empty.cpp CONTENT "")
+add_executable(diverge "${CMAKE_CURRENT_BINARY_DIR}/empty.cpp")
+set(hot diverge_core diverge_ir diverge_symbolic diverge_eager diverge_autograd diverge_compile diverge_native diverge_grammar)
+list(TRANSFORM hot REPLACE ".+" "$<TARGET_OBJECTS:\\0>")
+target_link_libraries(diverge PRIVATE ${hot} diverge_cmd)
 set_target_properties(diverge PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")
-# Nothing here needs speed, but the linker gives the whole binary this folder's copy of each inline function.
-target_compile_options(diverge PRIVATE -O1)
-target_link_libraries(diverge PRIVATE diverge_conformance diverge_fuzz diverge_reports CLI11::CLI11 nlohmann_json::nlohmann_json)
 set_source_files_properties(main.cpp doctor.cpp PROPERTIES COMPILE_DEFINITIONS DIVERGE_VERSION="${PROJECT_VERSION}")
 
 # Programs are small, so much of the time goes to allocation. The sanitizers bring an allocator of their own.

@@ -1,7 +1,7 @@
 #include "cmd/console.h"
 #include "cmd/present.h"
 #include "cmd/workbench.h"
-#include "fuzz/bisection.h"
+#include "fuzz/triage/bisection.h"
 
 namespace diverge::cmd {
 namespace {

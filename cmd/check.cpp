@@ -4,22 +4,19 @@
 #include "cmd/present.h"
 #include "cmd/workbench.h"
 #include "engine/ir/text_format.h"
-#include "fuzz/admit.h"
-#include "fuzz/bisection.h"
+#include "fuzz/triage/admit.h"
+#include "fuzz/triage/bisection.h"
 
 namespace diverge::cmd {
 namespace {
-
-// The statuses that `git bisect run` takes to mean "skip this commit" and "give up".
-constexpr int kSkipCommit = 125;
-constexpr int kAbortBisection = 128;
 
 struct Checked {
   std::string file;
   std::optional<Program> program;  // unless it is a script
   Verdict verdict;
-  std::string error;  // why it could not be judged
-  bool ran = false;   // the error, if any, is from running it
+  std::string error;    // why it could not be judged
+  bool ran = false;     // the error, if any, is from running it
+  std::string finding;  // its ID, once it is stored
 };
 
 void check_one(Checked& checked, Workbench& bench, Workbench& script_bench) {
@@ -49,10 +46,11 @@ Json json_of(const Checked& checked) {
   if (!checked.error.empty())
     members = {{"verdict", "error"}, {"kind", {}}, {"title", ""}, {"reason", checked.error}};
   members.insert(members.begin(), {"file", checked.file});
+  if (!checked.finding.empty()) members.emplace_back("finding", checked.finding);
   return Json::object(members);
 }
 
-void store(const Arguments& arguments, Workbench& bench, const std::vector<Checked>& results) {
+void store(const Arguments& arguments, Workbench& bench, std::vector<Checked>& results) {
   std::vector<Candidate> candidates;
   for (const Checked& checked : results) {
     if (!checked.verdict.diverges()) continue;
@@ -63,9 +61,14 @@ void store(const Arguments& arguments, Workbench& bench, const std::vector<Check
   }
   if (candidates.empty()) return;
   Corpus corpus(arguments.corpus(), Access::Create);
-  for (const Finding& finding : admit(corpus, bench.target(), std::move(candidates), arguments.command_line,
-                                      bench.options().backend)) {
-    say(fmt::format("stored as {}  {}", finding.id, headline(finding)));
+  const std::vector<std::string> ids =
+      admit(corpus, bench.target(), std::move(candidates), arguments.command_line, bench.options().backend);
+  auto id = ids.begin();
+  for (Checked& checked : results) {
+    if (checked.verdict.diverges()) checked.finding = *id++;
+    if (checked.finding.empty()) continue;
+    say(fmt::format("{}: stored as {}  {}", checked.file, checked.finding,
+                    headline(corpus.finding(checked.finding))));
   }
 }
 
@@ -79,7 +82,6 @@ std::vector<Checked> check_all(const Arguments& arguments) {
   Workbench for_scripts(arguments, has_script);
 
   std::vector<Checked> results;
-  std::vector<Json> listed;
   for (const std::string& file : files) {
     if (stop_signal() != 0) throw Interrupted();
     Checked& checked = results.emplace_back(Checked{.file = file});
@@ -87,27 +89,21 @@ std::vector<Checked> check_all(const Arguments& arguments) {
     if (!checked.error.empty()) say("diverge: " + checked.error);
     const bool is_named = std::find(named.begin(), named.end(), file) != named.end();
     if (checked.error.empty() && !arguments.json()) print_result(checked, is_named);
-    listed.push_back(json_of(checked));
   }
   if (arguments.has("--store")) store(arguments, bench, results);
+  std::vector<Json> listed;
+  for (const Checked& checked : results) listed.push_back(json_of(checked));
   if (arguments.json()) print(Json::object({{"results", Json::array(listed)}}));
   return results;
 }
 
 int git_bisect_status(const Arguments& arguments) {
   int status = kNothingToReport;
-  try {
-    for (const Checked& checked : check_all(arguments)) {
-      if (!checked.ran) return kAbortBisection;
-      const Health health =
-          checked.error.empty() ? health_of(checked.verdict, std::nullopt) : Health::Unusable;
-      if (health == Health::Bad) status = kDivergence;
-      if (health == Health::Unusable && status != kDivergence) status = kSkipCommit;
-    }
-  } catch (const EnvironmentError& error) {
-    say(fmt::format("diverge: {}", error.what()));
-    if (arguments.json()) print(Json::object({{"error", error.what()}}));
-    return kSkipCommit;
+  for (const Checked& checked : check_all(arguments)) {
+    if (!checked.ran) return kAbortBisection;
+    const Health health = checked.error.empty() ? health_of(checked.verdict, std::nullopt) : Health::Unusable;
+    if (health == Health::Bad) status = kDivergence;
+    if (health == Health::Unusable && status != kDivergence) status = kSkipCommit;
   }
   return status;
 }
@@ -115,11 +111,15 @@ int git_bisect_status(const Arguments& arguments) {
 int run(const Arguments& arguments) {
   if (arguments.has("--git-bisect")) return git_bisect_status(arguments);
   int status = kNothingToReport;
+  bool judged_any = false;
   for (const Checked& checked : check_all(arguments)) {
-    if (checked.verdict.diverges()) status = std::max(status, kDivergence);
+    const Verdict& verdict = checked.verdict;
+    if (verdict.diverges()) status = std::max(status, kDivergence);
     if (!checked.error.empty()) status = kBadInput;
+    judged_any |=
+        verdict.outcome == Outcome::Agree || (verdict.outcome == Outcome::Invalid && verdict.compared);
   }
-  return status;
+  return status == kNothingToReport && !judged_any ? kNothingJudged : status;
 }
 
 }  // namespace
@@ -128,7 +128,8 @@ Command check_command() {
   return {"check",
           "Judge .dvg programs or ordinary Python scripts",
           "A .py file is EXECUTED, with torch.compile intercepted: check only scripts that you trust.\n"
-          "Without --python, scripts run on the python3 on PATH, and programs on the embedded engine.",
+          "Without --python, scripts run on the python3 on PATH, and programs on the embedded engine.\n"
+          "Exits 4 if nothing could be judged.",
           {"check program.dvg", "check repro.py --python .venv", "check repro.py --git-bisect"},
           {{.name = "FILE",
             .value = "FILE",

@@ -14,6 +14,10 @@ inline constexpr int kNothingToReport = 0;
 inline constexpr int kDivergence = 1;
 inline constexpr int kBadInput = 2;
 inline constexpr int kEnvironmentFailed = 3;
+inline constexpr int kNothingJudged = 4;
+// Those that `git bisect run` takes to mean "skip this commit" and "give up". Any other but 0 reads as "bad".
+inline constexpr int kSkipCommit = 125;
+inline constexpr int kAbortBisection = 128;
 
 struct Option {
   std::string name;   // "--seed"; a name without dashes is positional

@@ -15,6 +15,7 @@ struct Probe {
   bool required = false;  // the options ask for it, or nothing works without it
   bool usable = true;
   std::string detail;
+  bool is_idle = false;  // not usable, and not missed
 };
 
 Probe probe(const std::string& name, bool required, const std::function<std::string()>& attempt) {
@@ -25,18 +26,16 @@ Probe probe(const std::string& name, bool required, const std::function<std::str
   }
 }
 
-std::string describe_torch(Arguments arguments) {
+// Importing torch is not enough: it has to compile, and our patches of it have to work.
+std::string describe_torch(Arguments arguments, std::vector<PatchStatus>& patches) {
   arguments.values.erase("--target");
   arguments.values.erase("--inject");
   Workbench bench(arguments, true);
-  Target& target = bench.target();
-  // Importing torch is not enough: Inductor also needs a C++ compiler and Python's headers.
-  const Verdict verdict =
-      target.confirm(parse_program("dvg 1\nfn(x) {\n y = sin(x)\n return y\n}\ncall {\n x = uniform([8], "
-                                   "float32, -1.0, 1.0, 1)\n return x\n}\n"));
-  if (verdict.outcome != Outcome::Agree)
-    throw EnvironmentError("it cannot compile sin(x): {}", verdict_text(verdict));
-  return fmt::format("{} in {}", build_text(target.build()), bench.options().python);
+  SelfTest test = bench.target().self_test(Route::Search, bench.options().backend);
+  if (test.broken) throw EnvironmentError("it cannot compile x + y: {}", verdict_text(test.broken->second));
+  patches = std::move(test.patches);
+  for (PatchStatus& patch : bench.scripts().probe_patches()) patches.push_back(std::move(patch));
+  return fmt::format("{} in {}", build_text(bench.target().build()), bench.options().python);
 }
 
 std::string describe_corpus(const std::string& directory) {
@@ -61,7 +60,14 @@ std::vector<Probe> probe_all(const Arguments& arguments) {
   }
   Arguments for_torch = arguments;
   if (!wants_torch) for_torch.values.erase("--backend");
-  probes.push_back(probe("torch", wants_torch, [&] { return describe_torch(for_torch); }));
+  std::vector<PatchStatus> patches;
+  probes.push_back(probe("torch", wants_torch, [&] { return describe_torch(for_torch, patches); }));
+  for (const PatchStatus& patch : patches) {
+    const bool works = patch.problem.empty();
+    probes.push_back({"patch: " + patch.name, false, works,
+                      fmt::format("replaces {}{}{}", patch.replaces, works ? "" : "; ", patch.problem),
+                      patch.optional});
+  }
   probes.push_back(probe("corpus", true, [&] { return describe_corpus(arguments.corpus()); }));
   return probes;
 }
@@ -73,7 +79,7 @@ int run(const Arguments& arguments) {
   for (const Probe& each : probe_all(arguments)) {
     if (each.required && !each.usable) status = kEnvironmentFailed;
     listed.push_back(Json::object({{"name", each.name}, {"usable", each.usable}, {"detail", each.detail}}));
-    rows.push_back({each.name, each.usable ? "ok" : "not usable", each.detail});
+    rows.push_back({each.name, each.usable ? "ok" : each.is_idle ? "not in use" : "not usable", each.detail});
   }
   if (arguments.json()) {
     print(Json::object({{"checks", Json::array(listed)}}));

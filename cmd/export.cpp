@@ -1,5 +1,6 @@
 #include "cmd/present.h"
 #include "cmd/workbench.h"
+#include "engine/core/text.h"
 
 namespace diverge::cmd {
 namespace {
@@ -7,7 +8,7 @@ namespace {
 int run(const Arguments& arguments) {
   const std::string subject = arguments.text("ID|FILE");
   const std::string format =
-      arguments.text("--format", arguments.text("--output").ends_with(".dvg") ? "dvg" : "py");
+      arguments.text("--format", has_suffix(arguments.text("--output"), ".dvg") ? "dvg" : "py");
   Workbench bench(arguments, is_script(subject));
   Repro repro = bench.load(subject);
   // A file is run only where the user names something that it could fail on.

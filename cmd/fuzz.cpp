@@ -6,7 +6,7 @@
 #include "cmd/present.h"
 #include "cmd/workbench.h"
 #include "engine/ir/text_format.h"
-#include "fuzz/campaign.h"
+#include "fuzz/campaign/campaign.h"
 
 namespace diverge::cmd {
 namespace {
@@ -95,6 +95,7 @@ void print_json(const CampaignStatus& status, const CampaignOptions& options) {
                       {"seed", options.stream.seed},
                       {"build", json_of(status.run.build)},
                       {"interrupted", stop_signal() != 0},
+                      {"shortfall", status.shortfall.empty() ? Json() : Json(status.shortfall)},
                       {"findings", Json::array(findings)}}));
 }
 
@@ -125,6 +126,7 @@ void print_summary(const CampaignStatus& status, const Arguments& arguments) {
     print_findings(fresh);
   }
 
+  if (fresh.empty() && !status.shortfall.empty()) return;
   print_line("\nNext:");
   const auto suggest = [&](const std::vector<std::string>& words, bool with_target) {
     print_line("  " + follow_up(words, arguments, with_target));
@@ -136,7 +138,7 @@ void print_summary(const CampaignStatus& status, const Arguments& arguments) {
     return;
   }
   if (old > 0) suggest({"list"}, false);
-  if (status.run.build.is_native() && !arguments.has("--inject")) {
+  if (status.run.build.target == "native" && !arguments.has("--inject")) {
     suggest({"fuzz", "--python", "python3", "--time", "10m"}, false);
   } else {
     suggest({"fuzz", "--time", "1h"}, true);
@@ -146,14 +148,16 @@ void print_summary(const CampaignStatus& status, const Arguments& arguments) {
 int run(const Arguments& arguments) {
   const CampaignOptions options = campaign_of(arguments);
   const CampaignStatus status = run_with_progress(options);
-  if (status.run.id.empty() && stop_signal() == 0)
-    say("warning: the time was up before the target had started");
   if (arguments.json()) {
     print_json(status, options);
   } else {
     print_summary(status, arguments);
   }
-  return count_new(status) > 0 ? kDivergence : kNothingToReport;
+  if (count_new(status) > 0) return kDivergence;
+  if (status.shortfall.empty()) return kNothingToReport;
+  if (stop_signal() != 0 && status.run.counts.programs == 0) return 128 + stop_signal();
+  say("diverge: " + status.shortfall);
+  return kEnvironmentFailed;
 }
 
 }  // namespace
@@ -167,7 +171,7 @@ Command fuzz_command() {
       "fuzz",
       "Generate, judge, confirm, minimize and store",
       "With no limit given, a short run. --time covers minimization too. Ctrl-C keeps everything.\n"
-      "Exits 1 if there is a new or regressed finding.",
+      "Exits 1 if there is a new or regressed finding, and 3 if too few programs were compared.",
       {"fuzz", "fuzz --python .venv --time 8h --jobs 16", "fuzz --python python3 --focus guards,unbacked"},
       options,
       run};

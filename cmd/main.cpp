@@ -14,7 +14,9 @@ int run(const std::vector<std::string>& words) {
   const auto fail = [&](int status, const std::string& message) {
     say("diverge: " + message);
     if (std::count(words.begin(), words.end(), "--json") > 0) print(Json::object({{"error", message}}));
-    return status;
+    if (status > kEnvironmentFailed || std::count(words.begin(), words.end(), "--git-bisect") == 0)
+      return status;
+    return status == kBadInput ? kAbortBisection : kSkipCommit;
   };
   try {
     const std::optional<Invocation> invocation = parse_command_line(words, DIVERGE_VERSION);

@@ -1,7 +1,7 @@
 #include "cmd/console.h"
 #include "cmd/present.h"
 #include "cmd/workbench.h"
-#include "fuzz/investigate.h"
+#include "fuzz/triage/investigate.h"
 
 namespace diverge::cmd {
 namespace {

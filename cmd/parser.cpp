@@ -20,7 +20,8 @@ constexpr const char* kFooter = R"(Examples:
   diverge export ID --format py -o repro.py     write a finding as a standalone script
   diverge COMMAND --help                        options and examples
 
-Exit status: 0 nothing to report, 1 a divergence, 2 bad usage or input, 3 the environment failed.)";
+Exit status: 0 nothing to report, 1 a divergence, 2 bad usage or input, 3 the environment failed,
+4 `check` could judge nothing.)";
 
 void declare(CLI::App& app, const Option& option, const std::string& group) {
   const std::string help =

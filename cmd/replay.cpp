@@ -1,4 +1,4 @@
-#include "fuzz/replay.h"
+#include "fuzz/triage/replay.h"
 #include "cmd/console.h"
 #include "cmd/present.h"
 #include "cmd/workbench.h"
@@ -47,7 +47,7 @@ int run(const Arguments& arguments) {
     skipped.push_back(Json::object({{"id", finding.id}, {"reason", reason}}));
     say(fmt::format("{}  skipped    {}", finding.id, reason));
   };
-  replay(corpus, bench.target(), findings, arguments.command_line, listener);
+  replay(corpus, bench.target(), findings, arguments.command_line, bench.options().backend, listener);
   if (results.empty() && !skipped.empty())
     throw BadInput("none of the findings can be replayed on this target");
 

@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "cmd/console.h"
 #include "corpus/corpus.h"
+#include "engine/core/text.h"
 #include "engine/ir/text_format.h"
 #include "fuzz/stop.h"
 #include "fuzz/targets.h"
@@ -44,7 +46,7 @@ TargetOptions target_options(const Arguments& arguments, bool needs_torch) {
           .should_stop = [] { return stop_signal() != 0; }};
 }
 
-bool is_script(const std::string& path) { return path.ends_with(".py"); }
+bool is_script(const std::string& path) { return has_suffix(path, ".py"); }
 
 void require_file(const std::string& path) {
   if (std::error_code error; !fs::is_regular_file(path, error))
@@ -61,7 +63,7 @@ std::vector<std::string> expand_directories(const std::vector<std::string>& path
     }
     std::vector<std::string> found;
     for (const fs::directory_entry& entry : fs::recursive_directory_iterator(path, error)) {
-      if (entry.path().extension() == ".dvg") found.push_back(entry.path());
+      if (has_suffix(entry.path().native(), ".dvg")) found.push_back(entry.path());
     }
     if (found.empty()) throw BadInput("{}: there is no .dvg file in this directory", path);
     std::sort(found.begin(), found.end());
@@ -93,6 +95,9 @@ Repro Workbench::load(const std::string& subject) {
   }
   require_file(subject);
   ImportedScript imported = scripts().import(subject);
+  for (const std::string& obstacle : imported.left_out)
+    say(fmt::format("warning: {}: some calls are left out, since a program cannot express {}", subject,
+                    obstacle));
   repro.program = std::move(imported.program);
   repro.verdict = std::move(imported.verdict);
   repro.build = target().build();
@@ -108,11 +113,13 @@ void Workbench::judge(Repro& repro) {
 }
 
 void Workbench::annotate(Repro& repro) {
-  if (repro.options.preload.empty()) repro.options.preload = options_.preload;
+  if (!options_.preload.empty()) repro.options.preload = options_.preload;
   // Without a Python the engine stands in, unless this is a program that kills it.
   const Verdict& verdict = repro.verdict;
   const bool fatal = verdict.diverges() && is_fatal(verdict.kind);
-  if (!is_torch() && (!is_native(repro.program) || (fatal && repro.build.is_native()))) return;
+  if (!is_torch() && (!is_native(repro.program) || (fatal && repro.build.target == "native"))) return;
+  if (repro.options.preload != options_.preload && !is_native(repro.program))
+    return;  // its ops are not loaded
   const auto values =
       is_torch() ? target().inspect(repro.program) : make_native_target({})->inspect(repro.program);
   if (values) repro.values = *values;

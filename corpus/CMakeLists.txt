@@ -1,1 +1,1 @@
-diverge_library(corpus . USES diverge_oracles PRIVATE SQLite::SQLite3)
+diverge_library(corpus . LEVEL cold USES diverge_oracles PRIVATE SQLite::SQLite3)

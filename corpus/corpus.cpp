@@ -33,8 +33,9 @@ void require_directory(const std::string& directory, Access access) {
 
 std::unique_ptr<Database> open_to_read(const std::string& directory) {
   const std::string path = database_path(directory);
-  auto database = std::make_unique<Database>(Corpus::exists(directory) ? path : Database::kInMemory);
-  if (needs_migration(*database, path)) {
+  const bool exists = Corpus::exists(directory);
+  auto database = std::make_unique<Database>(exists ? path : Database::kInMemory);
+  if (!exists || needs_migration(*database, path)) {
     database = database->copy_in_memory();
     migrate(*database);
   }
@@ -42,9 +43,27 @@ std::unique_ptr<Database> open_to_read(const std::string& directory) {
   return database;
 }
 
+// The file appears with its tables, so one without any has been truncated.
+void create(const std::string& path) {
+  const std::string draft = fmt::format("{}.{}.new", path, getpid());
+  std::error_code error;
+  try {
+    Database database(draft);
+    migrate(database);
+  } catch (const EnvironmentError&) {
+    fs::remove(draft, error);
+    throw;
+  }
+  // Unlike a rename, a link leaves the file of a process that was quicker. Not every file system has links.
+  fs::create_hard_link(draft, path, error);
+  if (error && error != std::errc::file_exists) fs::rename(draft, path);
+  fs::remove(draft, error);
+}
+
 std::unique_ptr<Database> open_to_write(const std::string& directory) {
   const std::string path = database_path(directory);
   if (access(directory.c_str(), W_OK) != 0) throw EnvironmentError("the corpus {} is read-only", directory);
+  if (!Corpus::exists(directory)) create(path);
   auto database = std::make_unique<Database>(path);
   const bool outdated = needs_migration(*database, path);
   if (database->is_read_only()) throw EnvironmentError("the corpus {} is read-only", path);

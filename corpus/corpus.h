@@ -97,9 +97,10 @@ class Corpus {
 
   // Divergent programs that wait for a run with time to investigate them. They are not findings yet.
 
-  void add_to_backlog(const std::string& target, const std::vector<std::string>& programs);
-  // Removes the smallest ones, and returns them.
-  std::vector<std::string> take_from_backlog(const std::string& target, int limit);
+  void update_backlog(const std::string& target, const std::vector<std::string>& added,
+                      const std::vector<std::string>& removed);
+  // The smallest ones.
+  std::vector<std::string> backlog(const std::string& target, int limit) const;
 
   // Adds everything in `other`. Idempotent, and independent of order.
   void merge(const Corpus& other);

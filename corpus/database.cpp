@@ -9,6 +9,9 @@
 namespace diverge {
 namespace {
 
+// For iif and sqlite_schema. RHEL 9 has 3.34, so no statement may need more.
+constexpr int kOldestSqlite = 3'033'000;
+
 // Long enough to sit out another process's merge of a large corpus.
 constexpr int kBusyMilliseconds = 120'000;
 
@@ -47,6 +50,9 @@ Cells Row::all() {
 // The default rollback journal is kept on purpose. Unlike a write-ahead log it holds no lock between
 // transactions, so a process may fork, and it can be read from a read-only directory.
 Database::Database(const std::string& path) : path_(path) {
+  if (sqlite3_libversion_number() < kOldestSqlite)
+    throw EnvironmentError("a corpus needs SQLite 3.33 or later, and this system has {}",
+                           sqlite3_libversion());
   if (sqlite3_open(path.c_str(), &connection_) != SQLITE_OK) {
     const std::string cause = std::strerror(sqlite3_system_errno(connection_));
     sqlite3_close(connection_);

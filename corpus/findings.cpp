@@ -40,7 +40,8 @@ Cells occurrence_row(const std::string& signature_id, const Occurrence& occurren
           occurrence.minimized,
           occurrence.attempts,
           occurrence.failures,
-          occurrence.confirmed()};
+          occurrence.confirmed(),
+          join(build.preload, "\n")};
 }
 
 std::vector<std::string> items(const std::string& text, char separator) {
@@ -75,6 +76,7 @@ Occurrence read_occurrence(const Database& database, Row& row) {
   occurrence.attempts = static_cast<int>(row.integer());
   occurrence.failures = static_cast<int>(row.integer());
   row.integer();  // `confirmed`, which is stored only to rank by
+  occurrence.build.preload = items(row.text(), '\n');
   occurrence.passes_now = row.integer() != 0;
   return occurrence;
 }
@@ -205,7 +207,7 @@ void decide(Database& database, const std::string& id, std::string_view column, 
 }
 
 void add_failure(Database& database, const std::string& run, const std::string& id, int64_t hits) {
-  database.run(R"(INSERT INTO sightings VALUES (?1, ?2, ?3, ?3, 0, ?4) ON CONFLICT DO UPDATE
+  database.run(R"(INSERT INTO sightings VALUES (?1, ?2, ?3, ?3, 0, ?4) ON CONFLICT (signature, run) DO UPDATE
                   SET first = iif(first, first, ?3), last = max(last + 1, ?3), hits = hits + ?4)",
                {id, run, current_time(), hits});
 }

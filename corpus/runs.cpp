@@ -69,7 +69,7 @@ void Corpus::add_progress(const std::string& run, const Progress& point) {
 void Corpus::add_tallies(const std::string& run, const std::vector<Tally>& tallies) {
   database_->write([&] {
     for (const Tally& tally : tallies) {
-      database_->run(R"(INSERT INTO tallies VALUES (?, ?, ?, ?, ?) ON CONFLICT DO UPDATE
+      database_->run(R"(INSERT INTO tallies VALUES (?, ?, ?, ?, ?) ON CONFLICT (run, topic, name) DO UPDATE
                         SET programs = programs + excluded.programs, compared = compared + excluded.compared)",
                      {run, static_cast<int>(tally.topic), tally.name, tally.programs, tally.compared});
     }

@@ -55,22 +55,21 @@ void Corpus::prune_seeds() {
   });
 }
 
-void Corpus::add_to_backlog(const std::string& target, const std::vector<std::string>& programs) {
+void Corpus::update_backlog(const std::string& target, const std::vector<std::string>& added,
+                            const std::vector<std::string>& removed) {
   database_->write([&] {
-    for (const std::string& program : programs)
+    for (const std::string& program : removed)
+      database_->run("DELETE FROM backlog WHERE target = ? AND program = ?", {target, program});
+    for (const std::string& program : added)
       put(*database_, Table::Backlog, {target, program, static_cast<int64_t>(program.size())});
     trim_backlog(*database_);
   });
 }
 
-std::vector<std::string> Corpus::take_from_backlog(const std::string& target, int limit) {
+std::vector<std::string> Corpus::backlog(const std::string& target, int limit) const {
   std::vector<std::string> programs;
-  database_->write([&] {
-    database_->query("SELECT program FROM backlog WHERE target = ? ORDER BY size, program LIMIT ?",
-                     {target, limit}, [&](Row& row) { programs.push_back(row.text()); });
-    for (const std::string& program : programs)
-      database_->run("DELETE FROM backlog WHERE target = ? AND program = ?", {target, program});
-  });
+  database_->query("SELECT program FROM backlog WHERE target = ? ORDER BY size, program LIMIT ?",
+                   {target, limit}, [&](Row& row) { programs.push_back(row.text()); });
   return programs;
 }
 

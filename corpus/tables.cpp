@@ -45,6 +45,10 @@ CREATE TABLE backlog (target TEXT, program TEXT, size INTEGER, PRIMARY KEY (targ
 -- The smallest seed that reaches each feature.
 CREATE TABLE features (
   target TEXT, feature INTEGER, size INTEGER, seed INTEGER, PRIMARY KEY (target, feature)) WITHOUT ROWID;
+)",
+                                    R"(
+-- The modules that were preloaded, one to a line.
+ALTER TABLE occurrences ADD COLUMN preload TEXT DEFAULT '';
 )"};
 
 // Columns that are replaced together, by the row whose values in them compare greater (or less).
@@ -55,6 +59,7 @@ struct Contest {
 
 struct Layout {
   std::string_view name;
+  std::string_view key;
   int columns;
   std::vector<Contest> contests;
 };
@@ -63,12 +68,14 @@ Layout layout(Table table) {
   switch (table) {
     case Table::Runs:
       return {"runs",
+              "id",
               16,
               {{{"updated", "programs", "compared", "inconclusive", "invalid", "diverged", "cpu_seconds"}}}};
-    case Table::Progress: return {"progress", 5, {{{"programs", "findings", "features"}}}};
-    case Table::Tallies: return {"tallies", 5, {{{"programs", "compared"}}}};
+    case Table::Progress: return {"progress", "run, seconds", 5, {{{"programs", "findings", "features"}}}};
+    case Table::Tallies: return {"tallies", "run, topic, name", 5, {{{"programs", "compared"}}}};
     case Table::Signatures:
       return {"signatures",
+              "id",
               10,
               {{{"parent_time", "parent"}},
                {{"state_time", "state"}},
@@ -76,15 +83,19 @@ Layout layout(Table table) {
                {{"note_time", "note"}}}};
     case Table::Occurrences:
       return {"occurrences",
-              24,
-              {{{"confirmed",   "minimized", "attempts", "failures", "stage",   "culprit",        "stale",
-                 "ablation",    "target",    "version",  "build",    "device",  "kind",           "step",
-                 "observation", "aspect",    "title",    "detail",   "symptom", "stable_elements"}}}};
-    case Table::Replays: return {"replays", 3, {{{"time", "passes"}}}};
-    case Table::Sightings: return {"sightings", 6, {{{"last", "first", "hits"}}, {{"passed"}}}};
-    case Table::Seeds: return {"seeds", 3, {{{"program"}}}};
-    case Table::Backlog: return {"backlog", 3, {{{"size"}}}};
-    case Table::Features: return {"features", 4, {{{"size", "seed"}, '<'}}};
+              "signature, id",
+              25,
+              {{{"confirmed", "minimized", "attempts", "failures", "stage",
+                 "culprit",   "stale",     "ablation", "target",   "version",
+                 "build",     "device",    "kind",     "step",     "observation",
+                 "aspect",    "title",     "detail",   "symptom",  "stable_elements",
+                 "preload"}}}};
+    case Table::Replays: return {"replays", "occurrence", 3, {{{"time", "passes"}}}};
+    case Table::Sightings:
+      return {"sightings", "signature, run", 6, {{{"last", "first", "hits"}}, {{"passed"}}}};
+    case Table::Seeds: return {"seeds", "target, id", 3, {{{"program"}}}};
+    case Table::Backlog: return {"backlog", "target, program", 3, {{{"size"}}}};
+    case Table::Features: return {"features", "target, feature", 4, {{{"size", "seed"}, '<'}}};
   }
   throw InternalError("unknown table");
 }
@@ -105,8 +116,8 @@ std::string upsert_statement(const Layout& table) {
   }
   std::string values = "?";
   for (int i = 1; i < table.columns; ++i) values += ", ?";
-  return fmt::format("INSERT INTO {} VALUES ({}) ON CONFLICT DO UPDATE SET {}", table.name, values,
-                     assignments);
+  return fmt::format("INSERT INTO {} VALUES ({}) ON CONFLICT ({}) DO UPDATE SET {}", table.name, values,
+                     table.key, assignments);
 }
 
 }  // namespace
@@ -115,8 +126,8 @@ bool needs_migration(Database& database, const std::string& path) {
   int64_t version = 0;
   database.read([&] {
     version = database.integer("PRAGMA user_version");
-    const bool empty = version == 0 && database.integer("SELECT count(*) FROM sqlite_schema") == 0;
-    if (!empty && (version <= 0 || database.integer("PRAGMA application_id") != kApplicationId)) {
+    if (database.integer("SELECT count(*) FROM sqlite_schema") == 0) database.fail_damaged("it is empty");
+    if (version <= 0 || database.integer("PRAGMA application_id") != kApplicationId) {
       database.fail_damaged("it is another program's database");
     }
   });

@@ -22,7 +22,7 @@ inline constexpr Table kTables[] = {Table::Runs,        Table::Progress, Table::
                                     Table::Occurrences, Table::Replays,  Table::Sightings, Table::Seeds,
                                     Table::Backlog,     Table::Features};
 
-// Whether `migrate` has work to do. Throws EnvironmentError if the file is no corpus, or a newer one.
+// Whether `migrate` has work to do. Throws EnvironmentError if the file is empty, no corpus, or a newer one.
 bool needs_migration(Database& database, const std::string& path);
 // Makes the current layout out of any older one, or out of an empty file, in one transaction.
 void migrate(Database& database);

@@ -2,6 +2,7 @@
 
 #include <sys/resource.h>
 
+#include <unistd.h>
 #include <atomic>
 #include <chrono>
 #include <csignal>
@@ -13,6 +14,8 @@ namespace {
 
 // Schedulers and `timeout` signal a process and then its group, which must not count as asking twice.
 constexpr double kInsistSeconds = 3;
+// Longer than a campaign takes to save its work. A computation that never looks up is ended then.
+constexpr unsigned kPatienceSeconds = 10;
 
 struct Request {
   std::atomic<int> signal = 0;
@@ -28,10 +31,13 @@ Request& request() {
 void on_signal(int signal) {
   if (request().signal.exchange(signal) == 0) {
     request().time = clock_seconds();
+    alarm(kPatienceSeconds);
   } else if (clock_seconds() > request().time + kInsistSeconds) {
     std::_Exit(128 + signal);
   }
 }
+
+void on_alarm(int /*signal*/) { std::_Exit(128 + request().signal); }
 
 }  // namespace
 
@@ -41,6 +47,8 @@ void catch_stop_signals() {
   action.sa_flags = SA_RESTART;
   sigfillset(&action.sa_mask);
   for (int signal : {SIGINT, SIGTERM}) sigaction(signal, &action, nullptr);
+  action.sa_handler = on_alarm;
+  sigaction(SIGALRM, &action, nullptr);
 }
 
 int stop_signal() { return request().signal; }

@@ -6,7 +6,7 @@
 namespace diverge {
 
 // From now on SIGINT and SIGTERM only make `stop_signal` return them. A process that has not acted on one
-// ends at the next that comes some seconds later.
+// ends at the next that comes some seconds later, or by itself after ten.
 void catch_stop_signals();
 // The signal that has arrived, or 0.
 int stop_signal();

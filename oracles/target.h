@@ -30,12 +30,11 @@ struct TargetOptions {
 };
 
 struct Build {
-  bool is_native() const { return target == "native"; }
-
   std::string target;   // "native" or "torch"
   std::string version;  // "2.14.1"
-  std::string id;       // differs between any two builds: version and git hash, or the injected fault
+  std::string id;       // differs between any two builds: version, commit and edits, or the injected fault
   std::string device;
+  std::vector<std::string> preload;  // the user's modules that ran first
 };
 
 // One program's result while searching.
@@ -71,16 +70,64 @@ struct ForeignCall {
   DTypeSet dtypes;               // what its floating-point operands could be instead
 };
 
+// What looking into one divergence may spend.
+struct Allowance {
+  int candidates = 0;  // of the minimizer
+  int confirmations = 1;
+};
+
+// What the code that drives a target has to know of it.
+struct Profile {
+  // A run takes about a millisecond. So every divergence is looked into at once and run alone first, and a
+  // program that tells nothing is no waste worth steering away from.
+  bool runs_are_cheap = false;
+  // `search` and `inspect` run the compiler in the caller's process, which a crash takes with it.
+  bool shares_process = false;
+  // A backend that stops before the default one's dearest stage, if there is one.
+  std::string early_backend;
+
+  Allowance silent;
+  Allowance loud;
+  Allowance minor;
+  double seconds_per_finding = 0;  // until there are measurements
+  double seconds_to_conclude = 0;  // to confirm and blame
+  // A finding with more ops than this is minimized again from other programs, so many times.
+  int tolerable_ops = 0;
+  int retries = 0;
+};
+
+// Whether programs go through `search` or through `confirm`.
+enum class Route : uint8_t { Search, Alone };
+
+// A change that the target makes to its compiler's private parts.
+struct PatchStatus {
+  std::string name;
+  std::string replaces;
+  std::string problem;    // empty if its probe shows that it works
+  bool optional = false;  // a build without a use for it is nothing to warn of
+};
+
+struct SelfTest {
+  std::vector<PatchStatus> patches;
+  // Set if even the healthy canary diverges, alone. The compiler is then broken for most programs.
+  std::optional<std::pair<Program, Verdict>> broken;
+};
+
 class Target {
  public:
   virtual ~Target() = default;
 
   virtual Build build() = 0;
+  virtual const Profile& profile() const = 0;
   // The backends that programs may name, the default first.
   virtual std::vector<std::string> backends() = 0;
 
   // How many programs `search` likes to get at once.
   virtual int batch_size() const { return 1; }
+  // Proves that on this route and backend (empty for the default) a healthy program agrees and a wrong one
+  // diverges. Switches off the shortcuts that are in the way, and throws EnvironmentError if it cannot judge.
+  virtual SelfTest self_test(Route /*route*/, const std::string& /*backend*/) { return {}; }
+
   // Judges each program, by any shortcut. A divergence from here is only a candidate.
   virtual std::vector<Run> search(std::span<const Program> programs) = 0;
   // Judges the program alone, in a new process, with only the settings that it records.
@@ -92,6 +139,14 @@ class Target {
   virtual Trace run_eagerly(const Program& program) = 0;
 
   virtual Blame blame(const Program& program, const Verdict& verdict) = 0;
+
+  // Whether the symptom alone tells this bug from all others, as the message and place of most errors do.
+  virtual bool symptom_identifies(const Verdict& verdict) const = 0;
+
+  // Whether this build has changed `stage`, and the program stops diverging when that change is undone.
+  virtual bool undoing_cures(const std::string& /*stage*/, const Program& /*program*/, Kind /*kind*/) {
+    return false;
+  }
   // The compiler's intermediate forms as text. What is too bulky to print goes into `directory`.
   virtual std::string explain(const Program& program, const std::string& directory) = 0;
 

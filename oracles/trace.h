@@ -10,7 +10,13 @@
 
 namespace diverge {
 
-enum class Role : uint8_t { Output, Input, Gradient };
+enum class Role : uint8_t {
+  Output,
+  Input,
+  Gradient,
+  State,  // what a variable or an attribute holds afterwards; unlike an input, it may have any layout
+  Mode,   // a setting of the whole process or thread, such as autocast
+};
 
 // One value after a step. A call or write step observes its call's outputs ("out0"), tensor arguments ("in1")
 // and the bases of arguments that are views ("in1.base"). A backward step observes a gradient for each
@@ -23,7 +29,8 @@ struct Observation {
   Sizes strides;     // the tensor's own
   int storage = -1;  // tensors of one step that share memory have one number; -1 without elements
   bool requires_grad = false;
-  int64_t offset = 0;  // into that storage, in elements
+  int64_t offset = 0;               // into that storage, in elements
+  std::optional<std::string> text;  // in place of `value`, for what is neither a tensor nor a number
 };
 
 enum class FailureKind : uint8_t {
@@ -41,6 +48,9 @@ struct Failure {
   std::string message;  // its text; for Schema, with the corrected schema
   std::string frame;    // where it was raised: "file.py:function" inside PyTorch, or the engine's pass
   std::string log;      // traceback and standard error, for reports
+  // What excuses are matched against, if there is more than the message: a line for each fact that was seen,
+  // such as "class Unsupported", and then the text of every exception in the chain.
+  std::string evidence;
 };
 
 struct StepTrace {
@@ -48,6 +58,7 @@ struct StepTrace {
   std::vector<Observation> observations;
 };
 
+// A step that failed may still have observed the modes that it left.
 // An entry for each step, cut short after a crash or a hang. A step that refers to a failed call is empty.
 using Trace = std::vector<StepTrace>;
 

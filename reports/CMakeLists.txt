@@ -1,1 +1,1 @@
-diverge_library(reports . RECURSE USES diverge_corpus diverge_torch)
+diverge_library(reports . RECURSE LEVEL cold USES diverge_corpus diverge_torch)

@@ -38,7 +38,7 @@ ScriptOptions script_options(const Repro& repro) {
                         .preload = repro.options.preload};
   if (repro.verdict.diverges()) options.verdict = repro.verdict;
   // The engine's backends mean nothing to PyTorch.
-  if (!repro.build.is_native()) options.backend = repro.options.backend;
+  if (repro.build.target != "native") options.backend = repro.options.backend;
   // Inductor in its place would make a script that passes while the bug is there.
   const std::string& backend = repro.program.options.backend;
   const std::vector<std::string>& stock = python::builtin_backends();
@@ -151,6 +151,42 @@ std::string issue_title(const Repro& repro) {
   return fmt::format("{} with {}: {}", name(repro.verdict.kind), join(ops), repro.verdict.title);
 }
 
+// Whether the value that differs is the indices that an op such as `max` or `sort` has picked.
+bool compares_indices(const Repro& repro) {
+  const Block& body = repro.program.function.body;
+  bool found = false;
+  for (size_t i = 0; i < body.results.size(); ++i) {
+    if (repro.verdict.aspect != Aspect::Values || repro.verdict.observation != fmt::format("out{}", i))
+      continue;
+    for_each_node(body, [&](const Node& node) {
+      const bool picks =
+          node.op && node.op->breaks_ties && (node.results.size() > 1 || node.op->name.starts_with("arg"));
+      found |= picks && Arg(node.results.back()) == body.results[i];
+    });
+  }
+  return found;
+}
+
+// PyTorch's form has four rules for reports from fuzzers, and a label for those that keep them.
+void write_fuzzer_rules(CodeWriter& out, const Repro& repro, const std::string& script) {
+  const auto has = [&](std::string_view text) { return script.find(text) != std::string::npos; };
+  const bool compares_values = repro.verdict.aspect == Aspect::Values;
+  const bool indices = compares_indices(repro);
+  out.line("#### Rules for fuzzer reports\n");
+  out.line("- [x] {}", compares_values ? "rtol and atol are the defaults." : "No tolerance is involved.");
+  out.line("- [{}] {}", indices ? ' ' : 'x',
+           indices ? "The repro compares indices, which the rules exclude. No tie explains the difference; "
+                     "compare the values that the indices select before you file it."
+                   : "No indices of `max`, `min` or `sort` are compared.");
+  out.line("- [x] {}", has("Float64")    ? "Both sides are held to a float64 baseline, element by element."
+                       : compares_values ? "A float64 baseline does not explain the difference."
+                                         : "No float64 baseline is needed.");
+  out.line("- [x] {}\n", has("fallback_random")
+                             ? "`fallback_random` is set, and the seed is reset before each call."
+                             : "The function draws no random numbers.");
+  if (!indices) out.line("Label: `topic: fuzzer`\n");
+}
+
 // The headings are those of PyTorch's form for torch.compile bugs, so that each part can be pasted in.
 std::string as_issue(const Repro& repro) {
   if (!repro.verdict.diverges()) {
@@ -158,24 +194,35 @@ std::string as_issue(const Repro& repro) {
   }
   const bool for_torch = is_for_torch(repro);
   CodeWriter out;
-  out.line("<!-- A draft. Run the repro, and search for an existing report, before you file it. -->\n");
+  out.line("<!-- A draft. Run the repro, and search for an existing report, before you file it.{} -->\n",
+           for_torch ? "\nPyTorch closes generated reports that no person has understood (AI_POLICY.md): say "
+                       "in your own\n"
+                       "words why this one matters, and leave what the tool wrote marked as such."
+                     : "");
   out.line("# [{}] {}\n", for_torch ? "torch.compile" : "diverge engine",
            escape_markdown(issue_title(repro)));
-
   out.line("### 🐛 Describe the bug\n");
-  out.line("{} Drafted by the fuzzer diverge.\n", description(repro.verdict.kind));
+  out.line("> Drafted by the fuzzer diverge, as are the repro and the ablation. {}\n",
+           description(repro.verdict.kind));
   out.line("#### Repro\n");
-  out.line("{}\n", for_torch ? fenced(as_py(repro), "python") : fenced(as_dvg(repro), "text"));
+  if (for_torch) {
+    ScriptOptions options = script_options(repro);
+    options.for_report = true;
+    const std::string script = python_script(repro.program, options);
+    out.line("{}\n", fenced(script, "python"));
+    write_fuzzer_rules(out, repro, script);
+  } else {
+    out.line("{}\n", fenced(as_dvg(repro), "text"));
+  }
   write_ablation(out, repro.blame);
-
+  if (for_torch) out.line("<!-- Attach the trace log that `diverge explain` writes for tlparse. -->\n");
   out.line("### Error logs\n");
   out.line("{}\n", fenced(repro.verdict.detail.empty() ? repro.verdict.title : repro.verdict.detail, "text"));
-
   out.line("### Versions\n");
   out.line("- {}: {}", for_torch ? "PyTorch" : "diverge", escape_markdown(repro.build.version));
   out.line("- Build: {}", escape_markdown(repro.build.id));
   out.line("- Device: {}", escape_markdown(repro.build.device));
-  if (for_torch) out.line("\n<!-- Add the output of `python -m torch.utils.collect_env`. -->");
+  if (for_torch) out.line("\n<!-- Required: add the output of `python -m torch.utils.collect_env`. -->");
   return out.text();
 }
 
@@ -191,7 +238,8 @@ constexpr Exporter kExporters[] = {
 
 Repro repro_of(const Finding& finding) {
   const Occurrence& best = finding.best;
-  return {finding.id, parse_program(best.program, finding.id), best.verdict, best.build, best.blame};
+  return {finding.id, parse_program(best.program, finding.id), best.verdict, best.build,
+          best.blame, {.preload = best.build.preload}};
 }
 
 const std::vector<std::string>& export_formats() {

@@ -1,6 +1,10 @@
 find_package(GTest REQUIRED)
 include(GoogleTest)
 
+# Tests take far longer to optimize than to run.
+diverge_level(test -O0 <filesystem> <gmock/gmock.h>)
+target_link_libraries(diverge_level_test PRIVATE GTest::gmock)
+
 diverge_test(core diverge_core)
 diverge_test(ir diverge_ir)
 diverge_test(eager diverge_eager)

@@ -3,17 +3,28 @@
 namespace diverge::compile {
 namespace {
 
+void put_back(Pipeline& pipeline, Pass& pass, const Pipeline& stock) {
+  pass = stock.passes.at(&pass - pipeline.passes.data());
+  if (pass.name == "decompose") pipeline.rules = stock.rules;
+}
+
 // `pipeline` with its first `count` passes replaced by the stock ones.
 Pipeline repaired(Pipeline pipeline, Pipeline& stock, size_t count) {
-  for (size_t i = 0; i < count; ++i) {
-    Pass& pass = pipeline.passes[i];
-    pass = stock.pass(pass.name);
-    if (pass.name == "decompose") pipeline.rules = stock.rules;
-  }
+  for (size_t i = 0; i < count; ++i) put_back(pipeline, pipeline.passes[i], stock);
   return pipeline;
 }
 
 }  // namespace
+
+std::optional<Pipeline> with_stock_pass(Pipeline pipeline, std::string_view name) {
+  static const Pipeline kStock = stock_pipeline();
+  for (Pass& pass : pipeline.passes) {
+    if (pass.name != name) continue;
+    put_back(pipeline, pass, kStock);
+    return pipeline;
+  }
+  return std::nullopt;
+}
 
 std::string blame(const Pipeline& pipeline, const std::function<bool(const Pipeline&)>& diverges) {
   // First bisect against the stock pipeline. This goes before switching passes off, because an optimization

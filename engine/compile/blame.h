@@ -9,4 +9,7 @@ namespace diverge::compile {
 // no single pass accounts for it.
 std::string blame(const Pipeline& pipeline, const std::function<bool(const Pipeline&)>& diverges);
 
+// `pipeline` with one pass as the stock pipeline has it; nothing if there is no such pass.
+std::optional<Pipeline> with_stock_pass(Pipeline pipeline, std::string_view name);
+
 }  // namespace diverge::compile

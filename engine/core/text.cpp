@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <strings.h>
 #include <algorithm>
 #include <cmath>
 #include <numeric>
@@ -39,6 +40,11 @@ std::vector<std::string> split(std::string_view text, char separator) {
     start = end + 1;
   }
   return parts;
+}
+
+bool has_suffix(std::string_view path, std::string_view suffix) {
+  return path.size() >= suffix.size() &&
+         strncasecmp(path.data() + path.size() - suffix.size(), suffix.data(), suffix.size()) == 0;
 }
 
 std::string float_text(double value) {

@@ -10,6 +10,9 @@ namespace diverge {
 std::string join(const std::vector<std::string>& parts, std::string_view separator = ", ");
 std::vector<std::string> split(std::string_view text, char separator);
 
+// In upper or lower case. `suffix` is in lower case.
+bool has_suffix(std::string_view path, std::string_view suffix);
+
 // The shortest text that reads back as the same double, always with a '.' or an exponent; or nan, inf, -inf.
 std::string float_text(double value);
 

@@ -98,7 +98,13 @@ struct Atom {
   Symbol symbol;
   Expr left;
   Expr right;
+  int64_t tree_size = 1;
 };
+
+// The atoms in the expression, each as often as it occurs, which is what a walk over it costs. Operands are
+// shared, so this can double with each operation. Beyond the limit, building one throws Unsupported.
+int64_t tree_size(const Expr& expr);
+inline constexpr int64_t kMaxTreeSize = 20'000;
 
 Expr operator+(const Expr& a, const Expr& b);
 Expr operator-(const Expr& a, const Expr& b);

@@ -68,7 +68,20 @@ int64_t gcd(int64_t a, int64_t b) {
   return std::gcd(a < 0 ? integer::mul(a, -1) : a, b < 0 ? integer::mul(b, -1) : b);
 }
 
+int64_t within_limit(int64_t size) {
+  if (size > kMaxTreeSize) throw Unsupported("an expression for a size has more than {} parts", kMaxTreeSize);
+  return size;
+}
+
 }  // namespace
+
+int64_t tree_size(const Expr& expr) {
+  int64_t size = 0;
+  for (const Monomial& term : expr.terms()) {
+    for (const AtomPtr& atom : term.factors) size += atom->tree_size;
+  }
+  return size;
+}
 
 Expr::Expr(Symbol symbol) : Expr(expr_of(std::make_shared<const Atom>(Atom{AtomKind::Symbol, symbol}))) {}
 
@@ -116,6 +129,7 @@ Expr operator*(const Expr& a, const Expr& b) {
   if (b == 1) return a;
   const int64_t constant = integer::mul(a.constant(), b.constant());
   if (a.is_constant() && b.is_constant()) return constant;
+  within_limit(tree_size(a) * std::ssize(b.terms()) + tree_size(b) * std::ssize(a.terms()));
   std::vector<Monomial> terms;
   append_scaled(terms, a, b.constant());
   append_scaled(terms, b, a.constant());
@@ -141,7 +155,8 @@ Expr expr_of(const Monomial& term) { return term.factors.empty() ? Expr(term.coe
 Expr expr_of(const AtomPtr& atom) { return expr_of(Monomial{1, {atom}}); }
 
 Expr raw_atom(AtomKind kind, const Expr& left, const Expr& right) {
-  return expr_of(std::make_shared<const Atom>(Atom{kind, {}, left, right}));
+  return expr_of(std::make_shared<const Atom>(
+      Atom{kind, {}, left, right, within_limit(1 + tree_size(left) + tree_size(right))}));
 }
 
 std::optional<Expr> replace_atoms(const Expr& expr,

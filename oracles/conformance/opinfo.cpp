@@ -37,7 +37,7 @@ Json describe(const Op& op) {
 }  // namespace
 
 OpInfoCases read_opinfo(Runtime& runtime, const Op& op, int every, int first) {
-  const Reply reply = runtime.run(Lane::Eager, "opinfo_programs.programs",
+  const Reply reply = runtime.run(Lane::Eager, "samples.opinfo_programs.programs",
                                   {{"op", describe(op)}, {"every", every}, {"first", first}});
   if (reply.death)
     throw EnvironmentError("PyTorch died while making the OpInfo samples of {}\n{}", op.name, reply.log);

@@ -14,7 +14,11 @@ class ElementComparison {
   // Both are tensors of one dtype and shape, or scalars of one type.
   ElementComparison(const Value& eager, const Value& compiled);
 
-  // Whether every element is within PyTorch's default tolerance, or has been explained.
+  // Goes on through the elements until it has many that miss PyTorch's default tolerance, and says whether
+  // there are any. Memory is then bounded however large the value is.
+  bool find_suspects();
+
+  // Whether all of those have been explained.
   bool settled() const { return suspects_.empty(); }
 
   // A compiled element that is about as near to the float64 result as eager's, or nearer, is right.
@@ -33,11 +37,14 @@ class ElementComparison {
 
  private:
   struct Suspect {
-    int64_t index;      // among the real numbers; a complex element has two
+    int64_t index;  // among the real numbers; a complex element has two
+    double eager;
+    double compiled;
     double spread = 0;  // how far the samples have moved it
     std::optional<double> baseline;
   };
 
+  void scan(int64_t first, int64_t count);
   bool close(double actual, double expected, double slack = 0) const;
   std::string text(const Value& side, int64_t index) const;
 
@@ -45,11 +52,15 @@ class ElementComparison {
   DType dtype_;
   bool exact_;
   double relative_ = 0, absolute_ = 0;
-  std::vector<double> eager_, compiled_;
+  int64_t count_ = 0;  // of real numbers
+  int64_t scanned_ = 0;
   std::vector<Suspect> suspects_;
   size_t differing_ = 0;
   size_t masked_ = 0;
 };
+
+// Whether both are integer tensors of one shape, and of any widths, that hold different numbers.
+bool differ_as_integers(const Value& a, const Value& b);
 
 // The dtype of a tensor or a scalar; nothing for None.
 std::optional<DType> dtype_of(const Value& value);

@@ -6,8 +6,11 @@
 #include <deque>
 #include <set>
 
+#include <unordered_map>
+#include <utility>
 #include "engine/core/text.h"
 #include "oracles/judge/elements.h"
+#include "oracles/judge/excuses.h"
 #include "oracles/overlap.h"
 
 namespace diverge {
@@ -15,25 +18,6 @@ namespace {
 
 // An error that hangs on rounding shows in the first few samples, and errors are common while searching.
 constexpr int kSamplesForErrors = 6;
-
-bool mentions(const Failure& failure, std::initializer_list<std::string_view> phrases) {
-  return std::any_of(phrases.begin(), phrases.end(), [&](std::string_view phrase) {
-    return failure.message.find(phrase) != std::string::npos;
-  });
-}
-
-// Checks that depend on what an implementation keeps or where it puts it. Either side may make them alone.
-std::optional<std::string> optional_check(const Failure& failure) {
-  if (mentions(failure, {"modified by an inplace operation"})) {
-    return "a tensor was written before backward, and the two sides need not save the same tensors";
-  }
-  // Eager mode raises this only once the view is used.
-  if (mentions(failure, {"its base or another view of its base has been modified inplace"}))
-    return "the base of a view that autograd cannot update was written";
-  if (mentions(failure, {"refer to a single memory location", "refers to a single memory location"}))
-    return "overlapping writes";
-  return std::nullopt;
-}
 
 bool is_fatal(const Failure& failure) {
   return failure.kind == FailureKind::Crash || failure.kind == FailureKind::Hang;
@@ -45,13 +29,45 @@ std::string first_line(const std::string& text) {
   return text.substr(start, std::min(text.find('\n', start) - start, kLongestTitle));
 }
 
-const Observation* find(const Trace& trace, size_t step, const std::string& name) {
-  if (step >= trace.size()) return nullptr;
-  for (const Observation& observation : trace[step].observations) {
-    if (observation.name == name) return &observation;
+// A trace whose observations are looked up by name.
+class Named {
+ public:
+  explicit Named(const Trace& trace) : trace_(trace) {}
+
+  const Trace& trace() const { return trace_; }
+
+  const Observation* find(size_t step, std::string_view name) {
+    if (step >= trace_.size()) return nullptr;
+    const std::vector<Observation>& all = trace_[step].observations;
+    if (all.size() <= kFew) {
+      const auto found =
+          std::find_if(all.begin(), all.end(), [&](const auto& one) { return one.name == name; });
+      return found == all.end() ? nullptr : &*found;
+    }
+    if (std::exchange(indexed_, step) != step) {
+      index_.clear();
+      for (const Observation& observation : all) index_.emplace(observation.name, &observation);
+    }
+    const auto found = index_.find(name);
+    return found == index_.end() ? nullptr : found->second;
   }
-  return nullptr;
-}
+
+ private:
+  static constexpr size_t kFew = 16;
+
+  const Trace& trace_;
+  size_t indexed_ = SIZE_MAX;
+  std::unordered_map<std::string_view, const Observation*> index_;
+};
+
+// What the two sides made of one value.
+struct Pair {
+  const Observation* expected;
+  const Observation* actual;
+};
+
+// The pairs of a step that lie in each storage, on the eager side and on the compiled one.
+using Sharers = std::array<std::map<int, std::vector<Pair>>, 2>;
 
 bool share_memory(const Observation& a, const Observation& b) {
   return a.storage >= 0 && a.storage == b.storage;
@@ -67,11 +83,18 @@ bool share_elements(const Observation& a, const Observation& b) {
   return overlap(placed(a), placed(b));
 }
 
-std::string type_text(const Value& value) {
-  if (!dtype_of(value)) return "None";
+std::string type_text(const Observation& observation) {
+  const Value& value = observation.value;
+  if (!dtype_of(value)) return first_line(observation.text.value_or("None"));
   const DType dtype = *dtype_of(value);
   if (std::holds_alternative<Tensor>(value)) return std::string(name(dtype));
   return dtype == DType::Bool ? "a Python bool" : dtype == DType::Int64 ? "a Python int" : "a Python float";
+}
+
+Kind kind_of(Role role) {
+  constexpr std::array kKinds = {Kind::WrongValue, Kind::WrongMutation, Kind::WrongGrad, Kind::WrongMutation,
+                                 Kind::WrongMetadata};
+  return kKinds.at(static_cast<int>(role));
 }
 
 const char* symptom_of(Aspect aspect) {
@@ -94,12 +117,14 @@ class Judge {
       : eager_(eager), compiled_(compiled), reference_(reference) {}
 
   Verdict run() {
-    for (step_ = 0; step_ < std::min(eager_.size(), compiled_.size()) && !(found_ && is_silent(found_->kind));
-         ++step_) {
-      const StepTrace& eager = eager_[step_];
-      const StepTrace& compiled = compiled_[step_];
+    const size_t steps = std::min(eager_.trace().size(), compiled_.trace().size());
+    for (step_ = 0; step_ < steps && !(found_ && is_silent(found_->kind)); ++step_) {
+      const StepTrace& eager = eager_.trace()[step_];
+      const StepTrace& compiled = compiled_.trace()[step_];
       if (eager.failure || compiled.failure) {
         judge_failures(eager.failure, compiled.failure);
+        if (eager.failure && compiled.failure && !compiled.observations.empty())
+          judge_observations(eager.observations, compiled.observations);
       } else if (!eager.observations.empty() && !compiled.observations.empty()) {
         compared_ = true;
         judge_observations(eager.observations, compiled.observations);
@@ -115,13 +140,13 @@ class Judge {
   }
 
  private:
-  const Sample* sample(int index) {
+  Named* sample(int index) {
     if (index == samples_.size() && !exhausted_) {
       std::optional<Sample> next = reference_.sample(index);
       exhausted_ = !next;
       if (next) {
         hazards_.insert(next->hazards.begin(), next->hazards.end());
-        samples_.push_back(std::move(*next));
+        samples_.emplace_back(runs_.emplace_back(std::move(next->trace)));
       }
     }
     return index < samples_.size() ? &samples_[index] : nullptr;
@@ -131,14 +156,14 @@ class Judge {
   template <class Moved>
   bool any_sample(Moved moved, int limit = INT32_MAX) {
     for (int i = 0; i < limit && sample(i) != nullptr; ++i) {
-      if (moved(sample(i)->trace)) return true;
+      if (moved(*sample(i))) return true;
     }
     return false;
   }
 
   const Observation* baseline(const std::string& name) {
-    if (!baseline_) baseline_ = reference_.baseline().value_or(Trace{});
-    return find(*baseline_, step_, name);
+    if (!baseline_) baseline_.emplace(runs_.emplace_back(reference_.baseline().value_or(Trace{})));
+    return baseline_->find(step_, name);
   }
 
   std::string cause() const {
@@ -170,6 +195,7 @@ class Judge {
 
   void judge_failures(const std::optional<Failure>& eager, const std::optional<Failure>& compiled) {
     for (const auto* side : {&eager, &compiled}) {
+      if (*side) rule_out_machine(**side);
       if (*side && (*side)->kind == FailureKind::Schema) return report(Kind::SchemaViolation, **side);
     }
     if (found_ && found_->kind == Kind::SchemaViolation) return;
@@ -186,9 +212,14 @@ class Judge {
     const Failure& failure = eager ? *eager : *compiled;
     if (failure.kind == FailureKind::Limitation) return give_up(first_line(failure.message));
     if (failure.kind == FailureKind::DataDependent) return report(Kind::DataDependent, failure);
-    if (const std::optional<std::string> reason = optional_check(failure)) return give_up(*reason);
-    const auto flips = [&](const Trace& trace) {
-      return step_ < trace.size() && trace[step_].failure.has_value() != eager.has_value();
+    if (const Excuse* excuse = excuse_for(failure)) {
+      if (excuse->ruling == Ruling::Optional) return give_up(std::string(excuse->reason));
+      if (compiled && excuse->ruling == Ruling::Declined)
+        return give_up(fmt::format("{}: {}", excuse->reason, first_line(failure.message)));
+      if (compiled && excuse->ruling == Ruling::DataDependent) return report(Kind::DataDependent, failure);
+    }
+    const auto flips = [&](const Named& run) {
+      return step_ < run.trace().size() && run.trace()[step_].failure.has_value() != eager.has_value();
     };
     if (any_sample(flips, kSamplesForErrors)) return give_up("whether the step raises depends on " + cause());
     report(eager ? Kind::MissingError : Kind::CompileError, failure);
@@ -208,81 +239,104 @@ class Judge {
   void judge_observations(const std::vector<Observation>& eager, const std::vector<Observation>& compiled) {
     if (found_ && found_->kind == Kind::SchemaViolation) return;  // the op explains whatever follows
     // Values first: they matter most, and a difference in aliasing often comes with one.
-    for (const auto compare : {&Judge::judge_value, &Judge::judge_metadata}) {
-      for (const Observation& expected : eager) {
-        (this->*compare)(expected, find(compiled_, step_, expected.name));
-        if (found_ && is_silent(found_->kind)) return;
-      }
+    std::vector<Pair> pairs;
+    Sharers sharers;
+    for (const Observation& expected : eager) {
+      const Observation* actual = compiled_.find(step_, expected.name);
+      judge_value(expected, actual);
+      if (found_ && is_silent(found_->kind)) return;
+      if (actual == nullptr || expected.role == Role::Gradient ||
+          sizes_of(actual->value) != sizes_of(expected.value))
+        continue;
+      const Pair pair = pairs.emplace_back(Pair{&expected, actual});
+      if (expected.storage >= 0) sharers[0][expected.storage].push_back(pair);
+      if (actual->storage >= 0) sharers[1][actual->storage].push_back(pair);
+    }
+    for (const Pair& pair : pairs) {
+      judge_metadata(*pair.expected, pair.actual, sharers);
+      if (found_ && is_silent(found_->kind)) return;
     }
     for (const Observation& extra : compiled) {
-      if (extra.role != Role::Output || find(eager_, step_, extra.name) != nullptr) continue;
+      if (extra.role != Role::Output || eager_.find(step_, extra.name) != nullptr) continue;
       return report_silent(Kind::WrongMetadata, extra, Aspect::Structure,
                            "only the compiled side returns it");
     }
   }
 
-  void judge_value(const Observation& expected, const Observation* actual) {
-    const auto reshaped = [&](const Trace& trace) {
-      const Observation* moved = find(trace, step_, expected.name);
-      return moved == nullptr || sizes_of(moved->value) != sizes_of(expected.value);
+  // Whether some sample gives the value another form than eager does.
+  template <class Form>
+  bool is_open(const Observation& expected, Form form, int limit = INT32_MAX) {
+    const auto moves = [&](Named& run) {
+      const Observation* moved = run.find(step_, expected.name);
+      return moved == nullptr || form(*moved) != form(expected);
     };
-    if (actual == nullptr || sizes_of(actual->value) != sizes_of(expected.value)) {
-      if (any_sample(reshaped)) return give_up("a result's shape depends on " + cause());
+    return any_sample(moves, limit);
+  }
+
+  void judge_value(const Observation& expected, const Observation* actual) {
+    const auto shape = [](const Observation& seen) { return sizes_of(seen.value); };
+    const auto type = [](const Observation& seen) {
+      return std::tuple(seen.value.index(), dtype_of(seen.value), seen.text);
+    };
+    const Kind misplaced = expected.role == Role::State ? Kind::WrongMutation : Kind::WrongMetadata;
+    if (actual == nullptr || shape(*actual) != shape(expected)) {
+      if (is_open(expected, shape)) return give_up("a result's shape depends on " + cause());
       if (actual == nullptr)
-        return report_silent(Kind::WrongMetadata, expected, Aspect::Structure, "only the eager side has it");
-      return report_silent(Kind::WrongMetadata, expected, Aspect::Shape,
-                           fmt::format("shape {} where eager gives {}", to_string(sizes_of(actual->value)),
-                                       to_string(sizes_of(expected.value))));
+        return report_silent(misplaced, expected, Aspect::Structure, "only the eager side has it");
+      return report_silent(misplaced, expected, Aspect::Shape,
+                           fmt::format("shape {} where eager gives {}", to_string(shape(*actual)),
+                                       to_string(shape(expected))));
     }
-    if (actual->value.index() != expected.value.index() ||
-        dtype_of(actual->value) != dtype_of(expected.value)) {
-      return report_silent(
-          Kind::WrongMetadata, expected, Aspect::DType,
-          fmt::format("{} where eager gives {}", type_text(actual->value), type_text(expected.value)));
-    }
-    judge_elements(expected, *actual);
+    if (type(*actual) == type(expected)) return judge_elements(expected, *actual);
+    const auto form = [](const Observation& seen) { return seen.text.value_or(type_text(seen)); };
+    const bool texts = expected.text && actual->text;
+    if (is_open(expected, form, texts ? INT32_MAX : kSamplesForErrors))
+      return give_up("a result depends on " + cause());
+    report_silent(
+        texts || differ_as_integers(expected.value, actual->value) ? kind_of(expected.role) : misplaced,
+        expected, texts ? Aspect::Values : Aspect::DType,
+        fmt::format("{} where eager gives {}", type_text(*actual), type_text(expected)));
   }
 
   void judge_elements(const Observation& expected, const Observation& actual) {
     ElementComparison elements(expected.value, actual.value);
-    if (elements.settled()) return;
-    if (const Observation* truth = baseline(expected.name)) elements.explain_by_baseline(truth->value);
-    const auto settles = [&](const Trace& trace) {
-      const Observation* moved = find(trace, step_, expected.name);
+    const auto settles = [&](Named& run) {
+      const Observation* moved = run.find(step_, expected.name);
       elements.explain_by_sample(moved != nullptr ? moved->value : Value{});
       return elements.settled();
     };
-    if (elements.settled() || any_sample(settles)) {
-      if (elements.all_masked()) return give_up("a result depends on " + cause());
-      if (excused_.empty()) excused_ = fmt::format("{} differs only by {}", expected.name, cause());
+    bool differed = false;
+    while (elements.find_suspects()) {
+      differed = true;
+      if (const Observation* truth = baseline(expected.name)) elements.explain_by_baseline(truth->value);
+      if (elements.settled() || any_sample(settles)) continue;
+      report_silent(kind_of(expected.role), expected, Aspect::Values, elements.summary());
+      found_->detail += "\n" + elements.table();
+      found_->stable_elements = elements.stable_elements();
       return;
     }
-    constexpr std::array kKindByRole = {Kind::WrongValue, Kind::WrongMutation, Kind::WrongGrad};
-    report_silent(kKindByRole.at(static_cast<int>(expected.role)), expected, Aspect::Values,
-                  elements.summary());
-    found_->detail += "\n" + elements.table();
-    found_->stable_elements = elements.stable_elements();
+    if (elements.all_masked()) return give_up("a result depends on " + cause());
+    if (differed && excused_.empty()) excused_ = fmt::format("{} differs only by {}", expected.name, cause());
   }
 
-  void judge_metadata(const Observation& expected, const Observation* actual) {
-    if (actual == nullptr || expected.role == Role::Gradient ||
-        sizes_of(actual->value) != sizes_of(expected.value))
-      return;
+  void judge_metadata(const Observation& expected, const Observation* actual, Sharers& sharers) {
     bool aliases_input = expected.role == Role::Input;
-    for (const Observation& other : eager_[step_].observations) {
-      const Observation* counterpart = find(compiled_, step_, other.name);
-      if (&other == &expected || counterpart == nullptr ||
-          sizes_of(counterpart->value) != sizes_of(other.value))
-        continue;
+    std::vector<Pair> neighbours = sharers[0][expected.storage];
+    const std::vector<Pair>& compiled_neighbours = sharers[1][actual->storage];
+    neighbours.insert(neighbours.end(), compiled_neighbours.begin(), compiled_neighbours.end());
+    for (const Pair& neighbour : neighbours) {
+      const Observation& other = *neighbour.expected;
+      const Observation* counterpart = neighbour.actual;
+      if (&other == &expected) continue;
       const bool shared = share_memory(expected, other);
       if (shared == share_memory(*actual, *counterpart)) {
         aliases_input = aliases_input || (shared && other.role == Role::Input);
         continue;
       }
       if (!(shared ? share_elements(expected, other) : share_elements(*actual, *counterpart))) continue;
-      const auto flips = [&](const Trace& trace) {
-        const Observation* a = find(trace, step_, expected.name);
-        const Observation* b = find(trace, step_, other.name);
+      const auto flips = [&](Named& run) {
+        const Observation* a = run.find(step_, expected.name);
+        const Observation* b = run.find(step_, other.name);
         return a == nullptr || b == nullptr || share_memory(*a, *b) != shared;
       };
       if (any_sample(flips, kSamplesForErrors)) return give_up("whether a result is a view is unspecified");
@@ -314,13 +368,14 @@ class Judge {
     return true;
   }
 
-  const Trace& eager_;
-  const Trace& compiled_;
+  Named eager_;
+  Named compiled_;
   Reference& reference_;
   size_t step_ = 0;
 
-  std::optional<Trace> baseline_;
-  std::deque<Sample> samples_;
+  std::deque<Trace> runs_;  // of the reference
+  std::optional<Named> baseline_;
+  std::deque<Named> samples_;
   bool exhausted_ = false;
   std::set<std::string> hazards_;
 

@@ -29,6 +29,14 @@ class Reference {
   virtual std::optional<Sample> sample(int index) = 0;
 };
 
+// For traces whose difference no other run could explain, such as a crash.
+class NoReference final : public Reference {
+ public:
+  std::optional<Trace> baseline() override { return std::nullopt; }
+  std::optional<Sample> sample(int /*index*/) override { return std::nullopt; }
+};
+
+// Throws EnvironmentError if a step failed through the machine's fault.
 Verdict judge(const Trace& eager, const Trace& compiled, Reference& reference);
 
 // The part of an error message that identifies its cause: the first line that says something, without

@@ -45,6 +45,7 @@ void resize(Node& node, const Args& sizes) {
   Args values;
   for (int64_t offset : element_offsets(corner)) {
     if (offset < node.args[2].list().size()) values.push_back(node.args[2].list()[offset]);
+    if (node.args[2].list().empty()) values.emplace_back(int64_t{1});
   }
   node.args[2] = values;
 }
@@ -90,7 +91,7 @@ Sizes spelled_sizes(const Node& node) {
   for (const Arg& size : slot >= 0                       ? node.args[slot].list()
                          : node_name(node) == "constant" ? node.args
                                                          : Args{})
-    sizes.push_back(size.is<int64_t>() ? std::clamp<int64_t>(size.integer(), 0, kMaxElements) : 0);
+    sizes.push_back(size.is<int64_t>() ? std::clamp<int64_t>(size.integer(), 0, kMaxElements) : 1);
   return sizes;
 }
 
@@ -150,12 +151,13 @@ Edits shrink_sizes(const Program& program, const Values& /*values*/) {
   std::set<int64_t, std::greater<>> sizes;
   const auto collect = [&](const Node& node) {
     for (const int64_t size : spelled_sizes(node)) {
-      if (size > 3) sizes.insert(size);
+      if (size > 3 || size == 0) sizes.insert(size);
     }
   };
   for_each_setup_node(program, collect);
   for_each_node(program.function.body, collect);
-  // Not below two, since compilers treat 0 and 1 apart. Distinct sizes may have to stay distinct.
+  // Not below two, since compilers treat 0 and 1 apart. An empty tensor stays only if the bug needs it.
+  // Distinct sizes may have to stay distinct.
   Edits edits;
   const auto propose = [&](int64_t from, int64_t to) {
     for (const bool wraps : {false, true}) {
@@ -164,6 +166,7 @@ Edits shrink_sizes(const Program& program, const Values& /*values*/) {
     }
   };
   for (int64_t size : sizes) propose(size, 2);
+  sizes.erase(0);
   for (int64_t size : sizes) {
     int64_t smaller = std::max<int64_t>(size / 2, 3);
     while (sizes.contains(smaller) && smaller < size) ++smaller;

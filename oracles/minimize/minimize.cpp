@@ -81,7 +81,7 @@ Cost cost_of(Program& program, const std::string& text) {
   for (Function* function : all_functions(program)) {
     const bool is_setup = std::find(calls.begin(), calls.end(), function) != calls.end();
     for_each_node(function->body, [&](const Node& node) {
-      for (const int64_t size : spelled_sizes(node)) cost[Dimensions] += 1 + size;
+      for (const int64_t size : spelled_sizes(node)) cost[Dimensions] += size == 0 ? 4 : 1 + size;
       cost[is_setup ? Setup : Statements] += weight_of(node);
       cost[SpecialOps] += is_setup || is_plain_op(node) ? 0 : 1;
       if (!is_setup) return for_each_ref(node.args, [&](const Arg& /*arg*/) { ++cost[Uses]; });

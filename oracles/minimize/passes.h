@@ -47,7 +47,7 @@ Edits shrink_sizes(const Program& program, const Values& values);
 Edits simplify_dtypes(const Program& program, const Values& values);
 Edits simplify_data(const Program& program, const Values& values);
 Edits inline_constants(const Program& program, const Values& values);
-// The sizes that the node lists, with 0 for one that is no literal.
+// The sizes that the node lists, with 1 for one that is no literal.
 Sizes spelled_sizes(const Node& node);
 
 // The most values that an input is spelled out with, if there is a choice.

@@ -19,8 +19,7 @@ int output_index(std::string_view observation) {
 
 Predicate same_bug(Target& target, const Verdict& verdict) {
   const bool fatal = is_fatal(verdict.kind);
-  // The engine searches in our own process, which a crash would take with it.
-  const bool isolate = fatal && target.build().is_native();
+  const bool isolate = fatal && target.profile().shares_process;
   Predicate predicate;
   predicate.inspect = [&target, isolate](const Program& program) {
     return isolate ? std::nullopt : target.inspect(program);

@@ -1,15 +1,14 @@
-// Tries work in a child process first, so that a crash or a hang of the engine becomes a verdict.
+// Judges in a child process, so that a crash or a hang of the engine becomes a verdict, and so that a request
+// to stop need not wait for the engine.
 #pragma once
 
 #include <functional>
-#include <optional>
 
-#include "oracles/trace.h"
+#include "oracles/verdict.h"
 
 namespace diverge::native {
 
-// How the child died, or nothing if `work` returned or threw. Throws Interrupted once `should_stop` is true.
-std::optional<Failure> try_in_child(const std::function<void()>& work,
-                                    const std::function<bool()>& should_stop);
+// Throws Interrupted soon after `should_stop`, which may be empty, and what `work` throws.
+Verdict in_child(const std::function<Verdict()>& work, const std::function<bool()>& should_stop);
 
 }  // namespace diverge::native

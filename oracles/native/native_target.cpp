@@ -73,6 +73,19 @@ class NativeTarget final : public Target {
     return {"native", DIVERGE_VERSION, id, options_.device};
   }
 
+  const Profile& profile() const override {
+    static const Profile kProfile = {.runs_are_cheap = true,
+                                     .shares_process = true,
+                                     .silent = {3000, 2},
+                                     .loud = {3000, 2},
+                                     .minor = {3000, 2},
+                                     .seconds_per_finding = 0.2,
+                                     .seconds_to_conclude = 0.1,
+                                     .tolerable_ops = 4,
+                                     .retries = 8};
+    return kProfile;
+  }
+
   std::vector<std::string> backends() override { return backends::names(options_.device); }
 
   int batch_size() const override { return backends_.at(options_.backend)->batch_size(); }
@@ -115,7 +128,7 @@ class NativeTarget final : public Target {
     if (!backend_name(program).empty() || options_.device != "cpu") {
       const std::unique_ptr<compile::Backend> vm = backends::make_backend("vm");
       const auto work = [&] { return compare(program, {.pipeline = &pipeline_, .backend = vm.get()}); };
-      if (!try_in_child(work, options_.should_stop) && !work().diverges()) return {.stage = "backend"};
+      if (!safely(work).diverges()) return {.stage = std::string(kBackendStage)};
     }
     const bool fatal = is_fatal(verdict.kind);
     const auto diverges = [&](const Program& variant, const compile::Pipeline& pipeline) {
@@ -134,6 +147,21 @@ class NativeTarget final : public Target {
           fmt::format("the failing call alone: {}", blame.stale ? "agrees" : "diverges"));
     }
     return blame;
+  }
+
+  bool symptom_identifies(const Verdict& verdict) const override { return !is_silent(verdict.kind); }
+
+  bool undoing_cures(const std::string& stage, const Program& program, Kind kind) override {
+    const auto passes = [&](const compile::Context& context) {
+      const auto work = [&] { return compare(program, context); };
+      return !(is_fatal(kind) ? safely(work) : work()).diverges();
+    };
+    if (speller_ != backends::spell)
+      return stage == kBackendStage &&
+             passes({.pipeline = &pipeline_, .backend = backends::make_backend("vm").get()});
+    if (options_.fault.empty()) return false;
+    const std::optional<compile::Pipeline> repaired = compile::with_stock_pass(pipeline_, stage);
+    return repaired && passes({.pipeline = &*repaired});
   }
 
   std::string explain(const Program& program, const std::string& /*directory*/) override {
@@ -178,15 +206,16 @@ class NativeTarget final : public Target {
     return judge(run_eagerly(program), run_compiled(program, std::move(context)), reference);
   }
 
-  // The engine is deterministic, so what a child survives can be repeated here for its result.
   Verdict compare_safely(const Program& program, const compile::Pipeline& pipeline) {
-    const auto work = [&] { return compare(program, {.pipeline = &pipeline}); };
-    std::optional<Failure> death = try_in_child(work, options_.should_stop);
-    if (!death) return work();
-    EngineReference none(program, 0);
-    return judge({StepTrace{}}, {StepTrace{std::move(death)}}, none);
+    return safely([&] { return compare(program, {.pipeline = &pipeline}); });
   }
 
+  // CUDA cannot be used in the child of a process that has started it.
+  Verdict safely(const std::function<Verdict()>& work) const {
+    return options_.device == "cpu" ? in_child(work, options_.should_stop) : work();
+  }
+
+  static constexpr std::string_view kBackendStage = "backend";
   static constexpr int kCommonDivergences = 100;
   static constexpr int kFewSamples = 4;
 

@@ -28,6 +28,8 @@ Failure current_failure() {
     return {FailureKind::Raised, "InvalidProgram", error.what()};
   } catch (const EnvironmentError&) {
     throw;
+  } catch (const std::bad_alloc&) {
+    throw EnvironmentError("there is not enough memory to run the program");
   } catch (const std::exception& error) {
     const std::string_view message = error.what();
     const size_t end = message.find_first_of(" :");

@@ -122,7 +122,7 @@ class Blamer {
   void find_culprit() {
     json names = json::array();
     for (const Switch& option : kSwitches) names.push_back({option.module, option.name});
-    const Reply reply = runtime_.run(Lane::Search, "compiling.existing", {{"names", names}});
+    const Reply reply = runtime_.run(Lane::Search, "worker.compiling.existing", {{"names", names}});
     if (reply.death) return;
 
     std::vector<Trial> trials;

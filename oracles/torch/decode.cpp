@@ -12,23 +12,31 @@ using Json = nlohmann::json;
 
 Role decode_role(const std::string& role) {
   if (role == "input") return Role::Input;
+  if (role == "state") return Role::State;
+  if (role == "mode") return Role::Mode;
   return role == "gradient" ? Role::Gradient : Role::Output;
 }
 
 FailureKind decode_kind(const std::string& kind) {
-  if (kind == "data-dependent") return FailureKind::DataDependent;
   if (kind == "limitation") return FailureKind::Limitation;
   if (kind == "crash") return FailureKind::Crash;
   return kind == "schema" ? FailureKind::Schema : FailureKind::Raised;
 }
 
-// Takes the elements off the front of `blob`.
+// Takes the elements off the front of `blob`. Elements that are the same on both sides may be omitted, and
+// then read as zeros.
 Tensor decode_tensor(const Json& record, std::string_view& blob) {
   const std::optional<DType> dtype = parse_dtype(record.at("dtype").get<std::string>());
   if (!dtype) throw InternalError("the worker sent an unknown dtype: {}", record.dump());
-  Tensor tensor = allocate(*dtype, record.at("sizes").get<Sizes>());
+  // Made here, because a model's tensors may be larger than the engine allows its own to be.
+  Tensor tensor{std::make_shared<Storage>(), *dtype, record.at("sizes").get<Sizes>()};
+  tensor.strides.assign(tensor.sizes.size(), 1);
+  for (int dim = tensor.rank() - 1; dim > 0; --dim)
+    tensor.strides[dim - 1] = tensor.strides[dim] * std::max<int64_t>(tensor.sizes[dim], 1);
+  if (record.contains("omitted")) return tensor;
   const auto size = static_cast<size_t>(tensor.numel() * element_size(*dtype));
   if (size > blob.size()) throw InternalError("the worker sent too few bytes for {}", record.dump());
+  *tensor.storage = {std::make_unique_for_overwrite<std::byte[]>(size), static_cast<int64_t>(size)};
   if (size > 0) std::memcpy(tensor.data(), blob.data(), size);
   blob.remove_prefix(size);
   return tensor;
@@ -44,6 +52,8 @@ Observation decode_observation(const Json& record, std::string_view& blob) {
     observation.storage = record.at("storage").get<int>();
     observation.offset = record.at("offset").get<int64_t>();
     observation.requires_grad = record.at("requires_grad").get<bool>();
+  } else if (record.contains("text")) {
+    observation.text = record.at("text").get<std::string>();
   } else if (record.contains("bool")) {
     observation.value = record.at("bool").get<bool>();
   } else if (record.contains("int")) {
@@ -72,7 +82,8 @@ Failure decode_failure(const Json& failure) {
           .type = failure.value("type", ""),
           .message = failure.value("message", ""),
           .frame = failure.value("frame", ""),
-          .log = failure.value("log", "")};
+          .log = failure.value("log", ""),
+          .evidence = failure.value("evidence", "")};
 }
 
 StepTrace decode_step(const Message& message) {

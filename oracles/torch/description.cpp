@@ -5,6 +5,7 @@
 #include "engine/core/rng.h"
 #include "engine/ir/text_format.h"
 #include "oracles/torch/python/compile_options.h"
+#include "oracles/torch/python/settings.h"
 #include "oracles/torch/python_printer.h"
 
 namespace diverge {

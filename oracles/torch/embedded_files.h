@@ -1,4 +1,4 @@
-// The Python files of this folder, as they were when the binary was built. embed.cmake writes the definition.
+// The files of python/diverge, as they were when the binary was built. embed.cmake writes the definition.
 #pragma once
 
 #include <span>
@@ -7,7 +7,7 @@
 namespace diverge {
 
 struct EmbeddedFile {
-  std::string_view path;  // "worker/channel.py"
+  std::string_view path;  // "worker/server.py"
   std::string_view text;
 };
 

@@ -67,7 +67,7 @@ std::vector<Message> opinfo_messages(Runtime& runtime, std::string& note) {
   json native = json::array();
   for (const Op& op : catalog()) native.push_back(op.name);
   // Importing PyTorch's tests changes global settings, so the process must not be used again.
-  Reply reply = runtime.run(Lane::Fresh, "foreign.learn_from_opinfo", {{"native", native}});
+  Reply reply = runtime.run(Lane::Fresh, "samples.foreign.learn_from_opinfo", {{"native", native}});
   if (!reply.messages.empty() && reply.messages.front().head.contains("problem")) {
     note = fmt::format("only the catalog's ops are used, because PyTorch's OpInfo cannot be imported ({})",
                        reply.messages.front().head.at("problem").get<std::string>());
@@ -83,7 +83,7 @@ std::vector<Message> opinfo_messages(Runtime& runtime, std::string& note) {
 std::vector<ForeignCall> learn_foreign_calls(Runtime& runtime, std::string& note) {
   std::vector<Message> messages = opinfo_messages(runtime, note);
   for (const std::string& name : runtime.preloaded_operators()) {
-    const Reply reply = runtime.run(Lane::Eager, "foreign.learn_from_schema", {{"name", name}});
+    const Reply reply = runtime.run(Lane::Eager, "samples.foreign.learn_from_schema", {{"name", name}});
     messages.insert(messages.end(), reply.messages.begin(), reply.messages.end());
     if (reply.messages.empty()) {
       note += fmt::format("{}no valid call of the preloaded op {} was found", note.empty() ? "" : "; ", name);

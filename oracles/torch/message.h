@@ -1,4 +1,4 @@
-// What travels between us and a worker process. worker/channel.py is the other end.
+// What travels between us and a worker process. python/diverge/channel.py is the other end.
 #pragma once
 
 #include <nlohmann/json.hpp>

@@ -3,9 +3,11 @@
 #include <algorithm>
 
 #include "engine/core/text.h"
+#include "oracles/torch/foreign.h"
 #include "oracles/torch/python/checks.h"
 #include "oracles/torch/python/compile_options.h"
 #include "oracles/torch/python/custom_ops.h"
+#include "oracles/torch/python/settings.h"
 #include "oracles/torch/python/steps.h"
 
 namespace diverge {
@@ -145,7 +147,7 @@ void write_threads(Source& source, const std::string& exit_stack) {
 
 void write_preloads(Source& source, const std::vector<std::string>& modules) {
   for (const std::string& module : modules) {
-    const bool is_file = module.ends_with(".py");
+    const bool is_file = has_suffix(module, ".py");
     source.imports.insert(is_file ? "import runpy" : "import importlib");
     source.out.line("{}({})", is_file ? "preloaded = runpy.run_path" : "importlib.import_module",
                     string_literal(module));
@@ -170,6 +172,9 @@ bool changes_settings(const Program& program) {
 }
 
 Script script_parts(const Program& program, const ScriptOptions& given) {
+  // Which settings the PyTorch that runs the script will have is not known here.
+  for (const Setting& setting : unlisted_settings(program.options)) refuse(setting);
+  if (given.preload.empty()) require_preloaded(program, {});
   ScriptOptions options = given;
   if (options.verdict && !options.verdict->diverges()) options.verdict.reset();
   Source source{program, options.device, "repro"};
@@ -183,6 +188,11 @@ Script script_parts(const Program& program, const ScriptOptions& given) {
   const std::string definitions = trimmed(source.take());
   write_settings(source, options.exit_stack);
   write_threads(source, options.exit_stack);
+  if (options.for_report &&
+      uses(program, [](const Node& node) { return node.op && node.op->accuracy == Accuracy::Random; })) {
+    source.imports.insert("import torch._inductor.config");
+    source.out.line("torch._inductor.config.fallback_random = True");
+  }
   return {import_block(source.imports), definitions, source.take() + checks};
 }
 

@@ -20,6 +20,9 @@ struct ScriptOptions {
   std::vector<std::string> preload;
   // If not empty, the name of a contextlib.ExitStack that puts the program's settings back.
   std::string exit_stack;
+  // Follows PyTorch's rules for fuzzers' reports even where they change nothing: floats are always held to a
+  // float64 run, and both sides get the same random numbers.
+  bool for_report = false;
 };
 
 // A script in three parts, each a whole number of lines without blank ones at either end.

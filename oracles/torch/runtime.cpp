@@ -6,12 +6,15 @@
 
 #include "engine/core/rng.h"
 #include "engine/core/text.h"
+#include "oracles/judge/excuses.h"
 #include "oracles/torch/description.h"
 #include "oracles/torch/embedded_files.h"
 #include "oracles/torch/foreign.h"
+#include "oracles/torch/process/machine.h"
 #include "oracles/torch/process/scratch.h"
 #include "oracles/torch/process/worker.h"
 #include "oracles/torch/python/compile_options.h"
+#include "oracles/torch/python/settings.h"
 
 namespace diverge {
 namespace {
@@ -28,7 +31,7 @@ constexpr std::array kLaneNames = {"eager", "search", "fresh"};
 // Takes the package's folder out of the arguments, and the working directory out of the import path.
 constexpr const char* kBootstrap =
     "import sys; sys.path[:] = [sys.argv.pop(), *filter(None, sys.path)]; "
-    "from diverge_worker.server import main; main()";
+    "from diverge.worker.server import main; main()";
 
 constexpr const char* kAdvice =
     "pass --python a Python that imports torch; `scripts/get-torch VERSION` makes one and prints its path";
@@ -64,18 +67,38 @@ struct Runtime::State {
   std::vector<std::string> backends;
   std::vector<std::string> operators;
   std::string cache_directory;
+  std::vector<std::string> switched_off;
+  int64_t address_space = 0;  // the most that a worker has had when it was ready
   // In this order, so that the workers end before their folder is removed.
   Scratch scratch;
   std::unique_ptr<Worker> server;
   std::array<Slot, kLaneNames.size()> lanes;
 
+  // Words that say that the machine is in trouble count wherever they turn up.
+  void rule_out_machine(const std::string& words) const {
+    require_resources(scratch.path(), address_space);
+    diverge::rule_out_machine({.message = words});
+  }
+
+  Reply ask(Worker& worker, std::string_view handler, const json& request, double cpu_seconds,
+            int descriptor = -1) const {
+    try {
+      return worker.ask(handler, request, cpu_seconds, descriptor);
+    } catch (const WorkerFault& fault) {
+      rule_out_machine(fault.what());
+      throw;
+    }
+  }
+
   // The answer to a request that only a broken environment can fail.
-  json demand(Worker& worker, std::string_view handler, const json& request, int descriptor = -1) const {
-    Reply reply = worker.ask(handler, request, kStartSeconds, descriptor);
+  json demand(Worker& worker, std::string_view handler, const json& request, int descriptor = -1) {
+    Reply reply = ask(worker, handler, request, kStartSeconds, descriptor);
     if (reply.death) {
+      rule_out_machine(reply.log);
       throw EnvironmentError("'{}' stopped while starting ({}); {}\n{}", interpreter, reply.death->type,
                              kAdvice, reply.log);
     }
+    address_space = std::max(address_space, worker.usage().address_space);
     return reply.messages.empty() ? json() : std::move(reply.messages.back().head);
   }
 
@@ -103,16 +126,17 @@ struct Runtime::State {
     }
     theirs = Descriptor();
     auto worker = std::make_unique<Worker>(pid, std::move(ours), folder, options.should_stop);
-    const json about = demand(*worker, "server.start",
+    const json about = demand(*worker, "worker.server.start",
                               {{"folder", folder},
                                {"scratch", scratch.path()},
                                {"package", fmt::format("{:016x}", package_hash())},
                                {"device", options.device},
                                {"preload", options.preload}});
     if (about.contains("problem")) {
+      rule_out_machine(about["problem"]);
       throw EnvironmentError("'{}' {}; {}", interpreter, about["problem"].get<std::string>(), kAdvice);
     }
-    build = {"torch", about["version"], about["id"], options.device};
+    build = {"torch", about["version"], about["id"], options.device, options.preload};
     if (!about["can_fork"].get<bool>()) start = Start::Spawn;
     cache_directory = about["cache"];
     operators = about["operators"].get<std::vector<std::string>>();
@@ -125,30 +149,40 @@ struct Runtime::State {
   std::unique_ptr<Worker> fork_worker() {
     const std::string folder = scratch.new_folder();
     auto [ours, theirs] = socket_pair();
-    const pid_t pid = demand(*server, "server.fork", {{"folder", folder}}, theirs.get())["pid"];
+    const pid_t pid = demand(*server, "worker.server.fork", {{"folder", folder}}, theirs.get())["pid"];
     return std::make_unique<Worker>(pid, std::move(ours), folder, options.should_stop);
   }
 
   std::unique_ptr<Worker> new_worker(Lane lane) {
-    const json request = {{"lane", kLaneNames.at(static_cast<int>(lane))}};
+    const json request = {{"lane", kLaneNames.at(static_cast<int>(lane))}, {"without", switched_off}};
     if (!server || !server->alive()) server = spawn_worker();
-    demand(*server, "server.prepare", request);
+    demand(*server, "worker.server.prepare", request);
     std::unique_ptr<Worker> worker = start == Start::Fork ? fork_worker() : std::move(server);
-    demand(*worker, "server.join_lane", request);
+    demand(*worker, "worker.server.join_lane", request);
     return worker;
   }
 };
+
+Conversation::Conversation(std::unique_ptr<Worker> worker, Limits limits)
+    : worker_(std::move(worker)), limits_(limits) {}
+
+Conversation::~Conversation() = default;
+
+std::optional<Message> Conversation::next() {
+  std::optional<Message> message = is_over_ ? std::nullopt : worker_->next(limits_.cpu_seconds, ending_);
+  is_over_ = !message;
+  return message;
+}
+
+void Conversation::say(const json& message) { worker_->send(message); }
 
 Runtime::Runtime(TargetOptions options, Start start) : state_(std::make_unique<State>()) {
   state_->start = options.device == "cpu" ? start : Start::Spawn;
   state_->interpreter = find_interpreter(options.python);
   state_->options = std::move(options);
   adopt_orphans();
-  for (const EmbeddedFile& file : embedded_files()) {
-    if (file.path.starts_with("worker/")) {
-      state_->scratch.write(fmt::format("package/diverge_{}", file.path), file.text);
-    }
-  }
+  for (const EmbeddedFile& file : embedded_files())
+    state_->scratch.write(fmt::format("package/diverge/{}", file.path), file.text);
   state_->server = state_->spawn_worker();
 
   const std::string& backend = state_->options.backend;
@@ -164,9 +198,9 @@ Reply Runtime::run(Lane lane, std::string_view handler, const json& request, Lim
   // Out of its slot while it works, so that an exception ends it.
   Slot slot = std::move(state_->lanes.at(static_cast<int>(lane)));
   if (!slot.worker) slot = {state_->new_worker(lane)};
-  Reply reply = slot.worker->ask(handler, request, limits.cpu_seconds);
+  Reply reply = state_->ask(*slot.worker, handler, request, limits.cpu_seconds);
   if (lane != Lane::Fresh && slot.worker->alive()) {
-    const int64_t resident = slot.worker->resident_bytes();
+    const int64_t resident = slot.worker->usage().resident_bytes;
     if (slot.first_resident == 0) slot.first_resident = resident;
     if (resident < slot.first_resident + kGrowthBytes) {
       state_->lanes.at(static_cast<int>(lane)) = std::move(slot);
@@ -175,8 +209,33 @@ Reply Runtime::run(Lane lane, std::string_view handler, const json& request, Lim
   return reply;
 }
 
-json Runtime::describe(const Program& program) const {
+Conversation Runtime::converse(std::string_view handler, const json& request, Limits limits) {
+  std::unique_ptr<Worker> worker = state_->new_worker(Lane::Fresh);
+  worker->begin(handler, request);
+  return {std::move(worker), limits};
+}
+
+void Runtime::rule_out_machine(const Failure& failure) const {
+  diverge::rule_out_machine(failure);
+  state_->rule_out_machine(failure.kind == FailureKind::Crash ? failure.log : "");
+  if (failure.type == "SIGKILL")
+    throw EnvironmentError("a worker was killed from outside, as when the machine runs out of memory");
+  if (failure.type == kOutOfMemory && memory_allowance() < kRunawayBytes)
+    throw EnvironmentError("there is not enough memory to compile: the limit is {} MB", memory_limit() >> 20);
+}
+
+void Runtime::switch_off(std::vector<std::string> shortcuts) {
+  state_->switched_off = std::move(shortcuts);
+  state_->lanes.at(static_cast<int>(Lane::Search)) = {};
+}
+
+json Runtime::describe(const Program& program) {
   require_preloaded(program, state_->operators);
+  for (const python::Setting& setting : python::unlisted_settings(program.options)) {
+    const json names = json::array({json::array({setting.module, setting.name})});
+    const Reply reply = run(Lane::Eager, "worker.compiling.existing", {{"names", names}});
+    if (reply.death || reply.messages.at(0).head.at(setting.name).get<bool>()) python::refuse(setting);
+  }
   return describe_program(program, python::choose_backend(program.options, options().backend, backends()),
                           options().device);
 }

@@ -13,6 +13,8 @@
 
 namespace diverge {
 
+class Worker;
+
 // Which process serves a request.
 enum class Lane : uint8_t {
   Eager,   // a long-lived one that never compiles; a request costs a fraction of a millisecond
@@ -29,6 +31,25 @@ struct Limits {
 // How a worker comes to be: as a fork of a server that has imported torch, or as a new interpreter.
 enum class Start : uint8_t { Fork, Spawn };
 
+// One request to a fresh worker, whose handler may ask something back. The worker ends with it.
+class Conversation {
+ public:
+  Conversation(std::unique_ptr<Worker> worker, Limits limits);
+  ~Conversation();
+
+  // Nothing once the handler has returned or the process has died. Throws as Runtime::run does.
+  std::optional<Message> next();
+  void say(const nlohmann::json& message);
+  // Has no messages.
+  const Reply& ending() const { return ending_; }
+
+ private:
+  std::unique_ptr<Worker> worker_;
+  Limits limits_;
+  Reply ending_;
+  bool is_over_ = false;
+};
+
 class Runtime {
  public:
   // Throws as make_torch_target does. Workers are spawned regardless where forking is unsafe: for a
@@ -40,8 +61,17 @@ class Runtime {
   // and EnvironmentError, with the traceback, if it raises anything else.
   Reply run(Lane lane, std::string_view handler, const nlohmann::json& request, Limits limits = {});
 
-  // What worker/program.py loads. Throws BadInput as the printer does.
-  nlohmann::json describe(const Program& program) const;
+  Conversation converse(std::string_view handler, const nlohmann::json& request, Limits limits);
+
+  // Throws EnvironmentError if the machine could be why something failed, as when memory or room is short.
+  void rule_out_machine(const Failure& failure) const;
+
+  // Later search workers do without these shortcuts, which python/diverge/patches.py names.
+  void switch_off(std::vector<std::string> shortcuts);
+
+  // What python/diverge/program.py loads. Throws BadInput as the printer does, and for a setting that this
+  // PyTorch has and a program may not make.
+  nlohmann::json describe(const Program& program);
 
   const TargetOptions& options() const;
   const Build& build() const;

@@ -2,8 +2,10 @@
 
 #include <set>
 
+#include "engine/core/text.h"
 #include "engine/ir/text_format.h"
 #include "oracles/likeness.h"
+#include "oracles/torch/canary.h"
 #include "oracles/torch/runtime.h"
 #include "oracles/torch/script_check.h"
 #include "oracles/torch/torch_target.h"
@@ -83,30 +85,52 @@ ScriptRunner::ScriptRunner(TargetOptions options)
 
 Verdict ScriptRunner::check(const std::string& path) { return check_script(*runtime_, path); }
 
+std::vector<PatchStatus> ScriptRunner::probe_patches() { return probe_script_patches(*runtime_); }
+
 ImportedScript ScriptRunner::import(const std::string& path) {
+  std::optional<Verdict> expected;
+  try {
+    return import_with(path, true, expected);
+  } catch (const BadInput&) {
+    // An op of the catalog may take less than its namesake in PyTorch does.
+    if (!expected) throw;
+    try {
+      return import_with(path, false, expected);
+    } catch (const BadInput&) {
+      // The first reason is the one to give.
+    }
+    throw;
+  }
+}
+
+ImportedScript ScriptRunner::import_with(const std::string& path, bool uses_catalog,
+                                         std::optional<Verdict>& expected) {
   const json request = {{"path", path},
                         {"backend", runtime_->options().backend},
                         {"backends", runtime_->backends()},
-                        {"catalog", describe_catalog()}};
+                        {"catalog", uses_catalog ? describe_catalog() : json::array()}};
   const Reply reply = runtime_->run(Lane::Fresh, "importing.importer.import_script", request, kScriptLimits);
-  if (reply.death)
+  if (reply.death) {
+    runtime_->rule_out_machine(*reply.death);
     throw BadInput("{}: cannot be imported: run eagerly, it ends in {}", path, reply.death->type);
+  }
+  std::vector<std::string> obstacles;
+  for (const Message& message : reply.messages) {
+    if (message.head.contains("obstacle")) obstacles.push_back(message.head.at("obstacle"));
+  }
 
-  std::optional<Verdict> expected;
   std::set<std::string> tried;
   std::string problem;
   for (const Message& message : reply.messages) {
-    if (message.head.contains("obstacle")) {
-      throw BadInput("{}: cannot be imported: a program cannot express {}", path,
-                     message.head.at("obstacle").get<std::string>());
-    }
+    if (message.head.contains("obstacle"))
+      throw BadInput("{}: cannot be imported: a program cannot express {}", path, obstacles.front());
     const auto text = message.head.at("program").get<std::string>();
     if (tried.size() == kMostCandidates || !tried.insert(text).second) continue;
     if (!expected) expected = check(path);
     try {
       Program program = parse_program(text, "the imported program");
       Verdict verdict = target_->confirm(program);
-      if (survives(*expected, verdict)) return {std::move(program), std::move(verdict)};
+      if (survives(*expected, verdict)) return {std::move(program), std::move(verdict), obstacles};
       problem = fmt::format(
           "the script's verdict is {}, but its tensor ops alone give {}, so it hangs on something that a "
           "program "

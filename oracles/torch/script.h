@@ -5,6 +5,7 @@
 #include <memory>
 #include <string>
 
+#include <optional>
 #include "oracles/target.h"
 
 namespace diverge {
@@ -13,7 +14,8 @@ class Runtime;
 
 struct ImportedScript {
   Program program;
-  Verdict verdict;  // the program's own, which has the script's outcome and kind
+  Verdict verdict;                    // the program's own, which has the script's outcome and kind
+  std::vector<std::string> left_out;  // for each group of the script's calls that the program lacks, why
 };
 
 class ScriptRunner {
@@ -29,10 +31,16 @@ class ScriptRunner {
   // naming the construct in the way, if there is no such program or it has another verdict.
   ImportedScript import(const std::string& path);
 
+  // Whether scripts can still be intercepted on this PyTorch.
+  std::vector<PatchStatus> probe_patches();
+
   // A torch target on the same processes, which saves starting PyTorch again.
   Target& target() { return *target_; }
 
  private:
+  // `expected` is the script's own verdict, which is found when there is first a program to hold to it.
+  ImportedScript import_with(const std::string& path, bool uses_catalog, std::optional<Verdict>& expected);
+
   std::shared_ptr<Runtime> runtime_;
   std::unique_ptr<Target> target_;
 };

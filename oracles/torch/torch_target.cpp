@@ -1,6 +1,8 @@
 #include "oracles/torch/torch_target.h"
 
+#include "oracles/likeness.h"
 #include "oracles/torch/blame.h"
+#include "oracles/torch/canary.h"
 #include "oracles/torch/decode.h"
 #include "oracles/torch/foreign.h"
 #include "oracles/torch/trial.h"
@@ -12,15 +14,45 @@ namespace {
 constexpr int kBatchSize = 32;
 constexpr Limits kEagerLimits = {.cpu_seconds = 10};
 
+// Every op's kernel, and every generated kernel and check, is called from one of these. An error that comes
+// up through them says as little about its cause as a wrong value does.
+constexpr std::array kThoroughfares = {"@ _subclasses/fake_tensor.py:", "@ _inductor/runtime/",
+                                       "@ _inductor/output_code.py:", "@ _inductor/utils.py:run",
+                                       "@ _inductor/compile_fx.py:run"};
+
 class TorchTarget final : public Target {
  public:
   explicit TorchTarget(std::shared_ptr<Runtime> runtime) : runtime_(std::move(runtime)) {}
 
   Build build() override { return runtime_->build(); }
+  const Profile& profile() const override {
+    // The stages before Inductor cost a fifth as much.
+    static const Profile kProfile = {.early_backend = "aot_eager_decomp_partition",
+                                     .silent = {200, 2},
+                                     .loud = {120, 1},
+                                     .minor = {50, 1},
+                                     .seconds_per_finding = 20,
+                                     .seconds_to_conclude = 8,
+                                     .tolerable_ops = 6,
+                                     .retries = 1};
+    return kProfile;
+  }
+
   std::vector<std::string> backends() override { return runtime_->backends(); }
   int batch_size() const override { return runtime_->options().device == "cpu" ? kBatchSize : 1; }
 
+  SelfTest self_test(Route route, const std::string& backend) override {
+    CanaryResult result = run_canaries(*runtime_, route, backend);
+    search_works_ = search_works_ && result.search_works;
+    return std::move(result.test);
+  }
+
   std::vector<Run> search(std::span<const Program> programs) override {
+    if (!search_works_) {
+      std::vector<Run> runs;
+      for (const Program& program : programs) runs.push_back({confirm(program)});
+      return runs;
+    }
     std::vector<Trial> trials;
     for (const Program& program : programs) trials.push_back({program, runtime_->describe(program)});
     return run_trials(*runtime_, Lane::Search, trials);
@@ -33,7 +65,7 @@ class TorchTarget final : public Target {
 
   std::optional<std::vector<CallValues>> inspect(const Program& program) override {
     const Reply reply = runtime_->run(
-        Lane::Eager, "eager.inspect",
+        Lane::Eager, "worker.eager.inspect",
         {{"program", runtime_->describe(program)}, {"names", value_names(program.function)}}, kEagerLimits);
     if (reply.death || reply.messages.size() != program.calls().size()) return std::nullopt;
     std::vector<CallValues> calls;
@@ -42,8 +74,8 @@ class TorchTarget final : public Target {
   }
 
   Trace run_eagerly(const Program& program) override {
-    const Reply reply =
-        runtime_->run(Lane::Eager, "eager.trace", {{"program", runtime_->describe(program)}}, kEagerLimits);
+    const Reply reply = runtime_->run(Lane::Eager, "worker.eager.trace",
+                                      {{"program", runtime_->describe(program)}}, kEagerLimits);
     Trace trace;
     for (const Message& message : reply.messages) trace.push_back(decode_step(message));
     if (reply.death) trace.push_back({reply.death});
@@ -54,8 +86,16 @@ class TorchTarget final : public Target {
     return blame_in_torch(*runtime_, program, verdict);
   }
 
+  bool symptom_identifies(const Verdict& verdict) const override {
+    // Any ops can make the expressions for sizes grow until nothing gets through them.
+    if (is_fatal(verdict.kind)) return verdict.symptom.ends_with(kInSymbolicSizes);
+    if (verdict.kind != Kind::CompileError) return !is_silent(verdict.kind);
+    return std::none_of(kThoroughfares.begin(), kThoroughfares.end(),
+                        [&](const char* frame) { return verdict.symptom.find(frame) != std::string::npos; });
+  }
+
   std::string explain(const Program& program, const std::string& directory) override {
-    const Reply reply = runtime_->run(Lane::Fresh, "explain.explain",
+    const Reply reply = runtime_->run(Lane::Fresh, "worker.explain.explain",
                                       {{"program", runtime_->describe(program)}, {"directory", directory}});
     std::string text;
     for (const Message& message : reply.messages) text += message.head["text"].get<std::string>();
@@ -69,6 +109,7 @@ class TorchTarget final : public Target {
 
  private:
   std::shared_ptr<Runtime> runtime_;
+  bool search_works_ = true;
 };
 
 }  // namespace

@@ -38,7 +38,7 @@ void run_once(Runtime& runtime, Lane lane, std::span<const Trial> trials, std::v
     programs.push_back(trials[i].description);
     sent.push_back(&(records[i] = {}));
   }
-  const Reply reply = runtime.run(lane, "trial.run", {{"programs", std::move(programs)}},
+  const Reply reply = runtime.run(lane, "worker.trial.run", {{"programs", std::move(programs)}},
                                   lane == Lane::Search ? kSearchLimits : kFreshLimits);
   Record* running = sent.front();
   bool on_eager_side = true;
@@ -62,6 +62,17 @@ void run_once(Runtime& runtime, Lane lane, std::span<const Trial> trials, std::v
   if (on_eager_side) running->eager.push_back({reply.death});
   running->compiled.resize(on_eager_side ? running->eager.size() : running->compiled.size() + 1);
   if (!on_eager_side) running->compiled.back().failure = reply.death;
+}
+
+// A search goes on after a death, which is only a candidate. Running it alone tells whose fault it is.
+void rule_out_machine(const Runtime& runtime, Lane lane, const Record& record) {
+  if (record.load_failure) runtime.rule_out_machine(*record.load_failure);
+  for (const Trace* side : {&record.eager, &record.compiled}) {
+    for (const StepTrace& step : *side) {
+      if (step.failure && (lane == Lane::Fresh || step.failure->kind == FailureKind::Raised))
+        runtime.rule_out_machine(*step.failure);
+    }
+  }
 }
 
 Verdict decide(Runtime& runtime, const Program& program, Record& record) {
@@ -98,6 +109,7 @@ std::vector<Run> run_together(Runtime& runtime, Lane lane, std::span<const Trial
   }
   std::vector<Run> runs;
   for (size_t i = 0; i < trials.size(); ++i) {
+    rule_out_machine(runtime, lane, records[i]);
     runs.push_back({decide(runtime, trials[i].program, records[i]), std::move(records[i].features)});
   }
   return runs;

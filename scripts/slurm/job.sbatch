@@ -4,7 +4,9 @@
 #SBATCH --ntasks=1
 #SBATCH --requeue
 #SBATCH --open-mode=append
-set -euo pipefail
+set -Eeuo pipefail
+# Status 1 means a finding, so a command that fails here must not pass it on.
+trap 'exit 3' ERR
 
 role=$1 nightly=$2 diverge=$3 corpus=$4 out=$5 work=$6 shards=$7
 shift 7

@@ -7,12 +7,12 @@ Each script runs on the newest release that it fails on.
 
 import csv
 import json
-import re
 import statistics
 import tempfile
 from pathlib import Path
 
 from measure import ROOT, get_torch, parser, timed
+from padding import padded
 
 CASES = ROOT / "tests" / "cases"
 RELEASES = {
@@ -22,32 +22,9 @@ RELEASES = {
     "2.9": "2.9.1",
     "2.13": "2.13.0",
     "2.14": "2.14.1",
+    "2.16": "2.16.0",
 }
-PADDING = ("sin({0})", "add({0}, 0.5)", "mul({0}, pad)", "flip({0}, [0])", "tanh({0})", "cumsum({0}, 1)")
 PADDING_OPS = 30
-
-
-def padded(program: str) -> str:
-    """Adds an input, a chain of ops on it spread between the function's statements, and an output."""
-    head, parameters, body, steps = re.fullmatch(
-        r"(.*)^fn\((.*?)\) \{\n(.*?)^\}\n(.*)", program, re.M | re.S
-    ).groups()
-    statements = re.findall(r"^  \S.*\n(?:(?:    .*|  \}.*)\n)*", body, re.M)
-    results = (
-        statements.pop().split(None, 1)[1].strip() + ", " if statements[-1].startswith("  return") else ""
-    )
-    lines, last = [], "pad"
-    for i in range(PADDING_OPS):
-        lines += statements[i * len(statements) // PADDING_OPS : (i + 1) * len(statements) // PADDING_OPS]
-        lines.append(f"  pad{i} = {PADDING[i % len(PADDING)].format(last)}\n")
-        last = f"pad{i}"
-    steps = re.sub(
-        r"^  return (.*)",
-        r"  pad = uniform([3, 4], float32, -1.0, 1.0, 1)\n  return \1, pad",
-        steps,
-        flags=re.M,
-    )
-    return f"{head}fn({parameters}, pad) {{\n{''.join(lines)}  return {results}{last}\n}}\n{steps}"
 
 
 def diverge(arguments, *words):
@@ -79,7 +56,7 @@ def main():
             line = result.get("error") or f"{result['ops']} ops, {result['kind'] or result['verdict']}"
             imported += "error" not in result
             if result.get("kind") and not arguments.import_only:
-                program.write_text(padded(program.read_text()))
+                program.write_text(padded(program.read_text(), PADDING_OPS))
                 small, seconds = diverge(
                     arguments, "minimize", program, "-o", Path(folder) / "small.dvg", "--python", python
                 )

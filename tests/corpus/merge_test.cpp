@@ -38,7 +38,7 @@ void use_at_random(Corpus& corpus, Rng rng) {
       case 3:
         corpus.add_seeds("torch", {{std::to_string(rng.below(1000)), {rng.next() % 4, rng.next() % 4}}});
         break;
-      case 4: corpus.add_to_backlog("torch", {std::to_string(rng.below(10))}); break;
+      case 4: corpus.update_backlog("torch", {std::to_string(rng.below(10))}, {}); break;
       default: break;
     }
   }

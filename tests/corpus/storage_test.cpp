@@ -58,11 +58,18 @@ TEST_F(StorageTest, EveryVersionHasAFixtureThatOpens) {
   }
 }
 
-TEST_F(StorageTest, AFileThatWasKilledAtBirthIsAnEmptyCorpus) {
+TEST_F(StorageTest, AFileOfNoBytesIsRefused) {
   std::filesystem::resize_file(file, 0);
-  EXPECT_THAT(Corpus(scratch / "corpus", Access::Read).findings(), SizeIs(0));
-  EXPECT_EQ(contents(file), "");
-  EXPECT_THAT(Corpus(scratch / "corpus", Access::Update).findings(), SizeIs(0));
+  expect_refused("damaged");
+}
+
+TEST_F(StorageTest, ThePreloadedModulesAreKept) {
+  Occurrence stored = occurrence("p");
+  stored.build.preload = {"a b.py", "mine"};
+  const std::string id = corpus.add_occurrence(run, "signature", stored);
+  Corpus other(scratch / "other", Access::Create);
+  other.merge(corpus);
+  EXPECT_EQ(other.finding(id).best.build.preload, stored.build.preload);
 }
 
 TEST_F(StorageTest, AnAbsentCorpusIsOnlyMadeOnRequest) {

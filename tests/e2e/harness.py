@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
-NEWEST_TORCH = "2.14.1"
+NEWEST_TORCH = "2.16.0"
 # A planted fault, and options with which `fuzz` finds it at once.
 SHALLOW_FAULT = ("--inject", "floor-divide-truncates")
 SHORT_HUNT = ("--ops", "floor_divide", "--count", "100", "--seed", "1", "--jobs", "1")

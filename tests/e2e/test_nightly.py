@@ -102,6 +102,18 @@ def test_a_preempted_shard_keeps_its_work(diverge, on_slurm):
     assert finding_ids(diverge)
 
 
+def test_two_nights_do_not_overlap_on_one_corpus(diverge, on_slurm):
+    submit = f'submit --diverge "$DIVERGE" --shards 1 {" ".join(SHORT_HUNT)}'
+    status = on_slurm(f"""
+        {submit} --sbatch --hold
+        {submit} --out other 2>refusal || echo $? >>refusal
+        scontrol release "$(squeue --noheader --format %F | paste -sd,)"
+    """)
+    assert status == 0
+    refusal = (diverge.directory / "refusal").read_text()
+    assert "earlier night" in refusal and refusal.endswith("3\n")
+
+
 def test_a_failed_shard_fails_the_merge_job(diverge, on_slurm):
     diverge("fuzz", *SHORT_HUNT)
     assert on_slurm('submit --diverge "$DIVERGE" --shards 1 --focus no-such-focus') == 3

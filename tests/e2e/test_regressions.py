@@ -8,6 +8,21 @@ from harness import NEWEST_TORCH, ROOT
 CORE = ROOT / "corpus" / "regressions" / "core"
 VIOLATION = {"custom-op-undeclared-mutation": "schema-violation"}
 
+# The right answer to these was to decline them, or to reject them on both sides.
+NOT_COMPARED = {
+    "bools-written-as-bytes": "inconclusive",
+    "contiguous-of-unbacked-size": "inconclusive",
+    "contradicting-unbacked-assertions": "inconclusive",
+    "dynamic-float-overflows-integer": "invalid",
+    "empty-operand-keeps-strides": "invalid",
+    "error-after-presumption": "inconclusive",
+    "false-presumption-in-chunk": "inconclusive",
+    "false-presumption-in-reshape": "inconclusive",
+    "floats-written-as-bools": "inconclusive",
+    "gradient-through-write-to-expanded-argument": "inconclusive",
+    "nan-payload-through-dtype-view": "inconclusive",
+}
+
 # For each release, the kind of divergence that a program gives, or None if it agrees.
 ON_PYTORCH = {
     "2.1.0": {"zero-tensor-view-sgn": "crash"},
@@ -35,7 +50,9 @@ def assert_kinds(diverge, expected, *options):
 @pytest.mark.parametrize("backend", ["vm", "cpp"])
 def test_no_fixed_bug_of_the_engine_is_back(diverge, backend):
     files = sorted(CORE.parent.glob("*.dvg"))
-    assert len(diverge.json("check", *files, "--backend", backend, status=0)["results"]) == len(files) > 0
+    results = diverge.json("check", *files, "--backend", backend, status=0)["results"]
+    assert len(results) == len(files) > 0
+    assert {Path(r["file"]).stem: r["verdict"] for r in results if r["verdict"] != "agree"} == NOT_COMPARED
 
 
 def test_the_engine_gets_them_right_and_names_the_schema_violation(diverge):
@@ -94,7 +111,7 @@ def test_an_unbacked_size_of_one_that_the_program_broadcasts_is_no_compile_error
     assert result["kind"] == "data-dependent"
 
 
-@pytest.mark.parametrize("release", ["2.3.0", "2.14.1"])
+@pytest.mark.parametrize("release", ["2.3.0", NEWEST_TORCH])
 def test_optional_passes_are_no_error_where_a_release_lacks_them(diverge, torch_release, release):
     function = ["fn(x) {", "a, b = split(x, 2)", "y = cat([b, a])", "return y", "}"]
     call = ["call {", "x = arange(0, 4)", "return x", "}\n"]
@@ -116,7 +133,7 @@ def test_aliased_outputs_beside_a_subclass_are_a_documented_limitation(diverge, 
         "}\n",
     ]
     diverge.write("aliased.dvg", "\n".join(["dvg 1", *function, *call]))
-    (result,) = diverge.json("check", "aliased.dvg", "--python", torch_python, status=0)["results"]
+    (result,) = diverge.json("check", "aliased.dvg", "--python", torch_python, status=4)["results"]
     assert result["verdict"] == "inconclusive"
 
 
@@ -136,7 +153,7 @@ def test_a_directory_gives_a_line_for_each_program_and_a_named_file_its_detail(d
 
 
 def test_the_log_of_generated_code_that_does_not_compile_shows_the_error(diverge, torch_python):
-    program = ROOT / "corpus" / "findings" / "maximum-of-int8-sign.dvg"
+    program = ROOT / "corpus" / "findings" / "vector-bool-index-add.dvg"
     log = diverge("check", program, "--python", torch_python, status=1).stdout.split("\n", 1)[1]
     assert ": error: " in log
     assert ": warning: " not in log

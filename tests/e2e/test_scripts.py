@@ -13,12 +13,14 @@ RELEASES = {
     "2.9": "2.9.1",
     "2.13": "2.13.0",
     "2.14": "2.14.1",
+    "2.16": "2.16.0",
 }
 # By default, these parts of file names on these releases.
 SLICE = {
     "2.8": ("default-args",),
     "2.14": ("controls/", "custom-op-", "subclass", "sgn-grad", "rereads", "library-op", "-fullgraph", "rng-")
     + ("rounding-tie", "mark-", "overlapping-update", "softmax"),
+    "2.16": ("shuffle", "autocast", "numpy"),
 }
 
 
@@ -176,6 +178,8 @@ def test_a_script_that_cannot_be_judged_says_why(diverge, torch_python):
         "import torch\nassert torch.ones(1) == 2\ntorch.compile(torch.sin)(torch.ones(1))\n": (
             ":2: the script fails"
         ),
+        "raise ValueError('first line\\nsecond line')": "ValueError: first line\nsecond line",
+        "import argparse\np = argparse.ArgumentParser()\np.add_argument('width')\np.parse_args()": "required: width",
         "import torch\ndef f(:\n": ":2:7: not valid Python",
     }
     files = [diverge.write(f"script {i}.py", text) for i, text in enumerate(scripts)]
@@ -252,6 +256,24 @@ def test_an_imported_bug_is_still_there(diverge, torch_python):
     diverge("import", CASES / "core" / "guard-subclass-view.py", "-o", "bug.dvg", "--python", torch_python)
     result = diverge.json("check", "bug.dvg", "--python", torch_python, status=1)["results"][0]
     assert result["kind"] == "compile-error"
+
+
+def test_import_takes_each_spelling_and_names_the_calls_that_it_leaves_out(diverge, torch_python):
+    script = """
+        import torch, torch.nn.functional as F
+        @torch.compile(backend="eager")
+        def f(x):
+            pooled = F.adaptive_avg_pool2d(x, 1) + F.adaptive_avg_pool2d(x, (None, 1))
+            return pooled * round(x.shape[3], -1)
+        f(torch.ones(1, 2, 3, 17))
+        with torch.autocast("cpu"):
+            f(torch.ones(1, 2, 3, 17))
+        """
+    diverge.write("pool.py", textwrap.dedent(script))
+    result = diverge("import", "pool.py", "-o", "pool.dvg", "--python", torch_python)
+    assert "agree" in result.stdout
+    assert "left out, since a program cannot express autocast" in result.stderr
+    assert "sym_round(" in (diverge.directory / "pool.dvg").read_text()
 
 
 def test_import_names_the_construct_in_the_way(diverge, torch_python):

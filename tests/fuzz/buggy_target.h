@@ -40,7 +40,17 @@ class BuggyTarget : public Target {
   explicit BuggyTarget(Judge judge, std::string name = "torch")
       : judge_(std::move(judge)), name_(std::move(name)) {}
 
-  Build build() override { return {name_, "1.0", "1.0", "cpu"}; }
+  Build build() override { return {name_, "1.0", id, "cpu", preload}; }
+  const Profile& profile() const override {
+    static const Profile kDear = {.silent = {200, 2}, .loud = {120, 1}, .minor = {50, 1}, .tolerable_ops = 6};
+    return name_ == "native" ? engine_->profile() : kDear;
+  }
+  SelfTest self_test(Route, const std::string&) override {
+    const Program canary = program_with("a = add(x, y)\n return a");
+    const Verdict verdict = judge_(canary, true);
+    return {.broken = verdict.diverges() ? std::optional(std::pair(canary, verdict)) : std::nullopt};
+  }
+  bool symptom_identifies(const Verdict& verdict) const override { return !is_silent(verdict.kind); }
   std::vector<std::string> backends() override { return engine_->backends(); }
   std::vector<Run> search(std::span<const Program> programs) override {
     std::vector<Run> runs;
@@ -57,6 +67,8 @@ class BuggyTarget : public Target {
   std::string explain(const Program&, const std::string&) override { return ""; }
 
   int runs = 0;
+  std::string id = "1.0";
+  std::vector<std::string> preload;
 
  private:
   Verdict run(const Program& program, bool alone) {

@@ -1,4 +1,4 @@
-#include "fuzz/campaign.h"
+#include "fuzz/campaign/campaign.h"
 
 #include <csignal>
 #include <set>
@@ -106,6 +106,27 @@ TEST_F(CampaignTest, AJobsErrorReachesTheCallerWithItsType) {
     throw EnvironmentError("broken");
   };
   EXPECT_THROW(run(), EnvironmentError);
+}
+
+TEST_F(CampaignTest, ARunThatComparesLittleSaysSoWithTheCommonestReason) {
+  plant(Kind::WrongValue);
+  EXPECT_EQ(run().shortfall, "");
+  options.make_target = [](const TargetOptions&) {
+    return std::make_unique<BuggyTarget>([](const Program& program, bool) {
+      return uses(program, "cumsum") && count_ops(program) < 3
+                 ? agreement()
+                 : Verdict{Outcome::Inconclusive, false, "no graph"};
+    });
+  };
+  EXPECT_THAT(run().shortfall, testing::HasSubstr("no graph"));
+}
+
+TEST_F(CampaignTest, ACanaryThatDivergesIsAFinding) {
+  options.make_target = [](const TargetOptions&) {
+    return std::make_unique<BuggyTarget>([](const Program&, bool) { return divergence(Kind::CompileError); });
+  };
+  options.count = 0;
+  EXPECT_TRUE(run().discoveries.at(0).is_new);
 }
 
 TEST(Stream, ShardsAreDisjoint) {

@@ -1,102 +1,178 @@
-#include "fuzz/pattern.h"
-#include "fuzz/signature.h"
-#include "tests/fuzz/buggy_target.h"
+#include "fuzz/triage/investigate.h"
+#include "fuzz/triage/isolate.h"
+#include "fuzz/triage/signature.h"
+#include "tests/fuzz/triage_fixture.h"
 
 namespace diverge {
 namespace {
+
+using testing::SizeIs;
+using Grouping = TriageTest;
 
 std::vector<CallValues> values_of(const Program& program) {
   return make_native_target({})->inspect(program).value();
 }
 
-std::string essence_of(const std::string& body, Aspect aspect = Aspect::Values) {
-  return essence(program_with(body), {.aspect = aspect, .title = "shares memory"});
+Traits traits(const Program& program) { return traits_of(program, values_of(program)); }
+Traits traits(const std::string& body) { return traits(program_with(body)); }
+
+Program on_input(const std::string& op, const std::string& input) {
+  return parse_program("dvg 1\nfn(x) {\n a = " + op + "\n return a\n}\ncall {\n x = " + input +
+                       "\n return x\n}\n");
 }
 
-TEST(Essence, NamesTheKindOfProgramWhereAnyPointwiseOpWouldDo) {
-  EXPECT_EQ(essence_of("a = pow(x, 1)\n return a", Aspect::Aliasing),
-            essence_of("a = clone(x)\n return a", Aspect::Aliasing));
-  EXPECT_NE(essence_of("a = pow(x, 1)\n return a"), essence_of("a = clone(x)\n return a"));
-  EXPECT_EQ(essence_of("i = to(x, int8)\n a = abs(i)\n return a"),
-            essence_of("i = to(x, uint8)\n a = square(i)\n return a"));
-  EXPECT_NE(essence_of("i = to(x, int64)\n a = abs(i)\n return a"),
-            essence_of("i = to(x, int64)\n a = square(i)\n return a"));
+TEST(Traits, SpellingsOfOneThingReadAlike) {
+  EXPECT_EQ(traits("a = add(x, y)\n v = unsqueeze(a, 0)\n b = cumsum(v, 0)\n return b"),
+            traits("a = mul(x, 2)\n v = view(a, [2, 2])\n b = cumsum(v, 1)\n return b"));
+  EXPECT_EQ(traits("v = narrow(x, 0, 1, 2)\n add_(v, 1)\n return x"),
+            traits("v = getitem(x, [1:])\n mul_(v, 2)\n return x"));
 }
 
-TEST(Essence, LeavesOutWhatOnlyCarriesAValue) {
-  EXPECT_EQ(essence_of("a = add(x, y)\n v = unsqueeze(a, 0)\n b = cumsum(v, 0)\n return b"), "cumsum");
-  EXPECT_EQ(essence_of("a = add(x, y)\n return a"), "add");
-}
-
-TEST(Essence, IsTheSameForAnyWriteThroughAnyView) {
-  const std::string first = essence_of("v = unsqueeze(x, 0)\n add_(v, 1)\n return x");
-  EXPECT_EQ(first, essence_of("v = getitem(x, [1:])\n sin_(v)\n return x"));
-  EXPECT_NE(first, essence_of("sin_(x)\n return x"));
-}
-
-TEST(Essence, LeavesOutWhatOnlyReadsBesideAWrite) {
-  EXPECT_EQ(essence_of("a = flip(x, [0])\n add_(x, a)\n return x"),
-            essence_of("a = sum(x, 0)\n mul_(x, a)\n return x"));
-  EXPECT_NE(essence_of("a = flip(x, [0])\n return a"), essence_of("a = sum(x, 0)\n return a"));
-}
-
-TEST(Signature, GroupsInductorsAliasingByItsCulprit) {
-  const auto signature = [](const std::string& body, const std::string& culprit) {
-    const Verdict verdict{.aspect = Aspect::Aliasing,
-                          .title = "out0: shares memory with out1 only when compiled"};
-    return blame_signature({.target = "torch"}, verdict, {"inductor", culprit}, program_with(body));
-  };
-  const std::string first = signature("a = cumsum(x, 0)\n return a", "no-op removal");
-  EXPECT_EQ(first, signature("a = flip(x, [0])\n return a", "no-op removal"));
-  EXPECT_NE(first, signature("a = cumsum(x, 0)\n return a", "constant folding"));
-}
-
-TEST(Signature, GroupsCrashesOnAZeroTensorWhateverReadsIt) {
-  const auto signature = [](const std::string& op, const std::string& input) {
-    const Program program = parse_program("dvg 1\nfn(x) {\n a = " + op +
-                                          "(x)\n return a\n}\ncall {\n x = " + input + "\n return x\n}\n");
-    return blame_signature({.target = "torch"}, divergence(Kind::Crash), {.stage = "inductor"}, program);
-  };
-  EXPECT_EQ(signature("sin", "zero_tensor([2], float32)"), signature("exp", "zero_tensor([2], float32)"));
-  EXPECT_NE(signature("sin", "zeros([2])"), signature("exp", "zeros([2])"));
+TEST(Traits, TellOpsArgumentsAndDtypesApart) {
+  const std::set<Traits> all = {traits("a = add(x, y)\n return a"),
+                                traits("a = mul(x, y)\n return a"),
+                                traits("a = mul(x, y)\n b = mul(x, y)\n return a, b"),
+                                traits("a = add(x, y, alpha=2)\n return a"),
+                                traits("a = div(x, y)\n return a"),
+                                traits("a = div(x, y, rounding_mode=\"floor\")\n return a"),
+                                traits("a = div(x, y, rounding_mode=\"trunc\")\n return a"),
+                                traits(on_input("div(x, 3)", "ones([2], int64)")),
+                                traits(on_input("div(x, 3)", "ones([2], int8)")),
+                                traits(on_input("div(x, 3)", "ones([0])")),
+                                traits(on_input("div(x, 3)", "full([2], inf)")),
+                                traits(on_input("div(x, 3)", "zero_tensor([2], float32)"))};
+  EXPECT_THAT(all, SizeIs(12));
 }
 
 TEST(Signature, IgnoresWhichSilentKindABugShowsAs) {
-  const Program program = program_with("a = sin(x)\n return a");
-  const Build torch{.target = "torch"};
-  const auto signature = [&](Kind kind, const std::string& stage) {
-    return blame_signature(torch, divergence(kind), {.stage = stage}, program);
+  const auto signature = [](Kind kind, const Blame& blame) {
+    return traits_signature({.target = "torch"}, divergence(kind), blame, traits("a = sin(x)\n return a"));
   };
-  EXPECT_EQ(signature(Kind::WrongValue, "inductor"), signature(Kind::WrongMutation, "inductor"));
-  EXPECT_NE(signature(Kind::WrongValue, "inductor"), signature(Kind::WrongValue, "dynamo"));
-  EXPECT_NE(signature(Kind::WrongValue, "inductor"), signature(Kind::Crash, "inductor"));
+  const std::string first = signature(Kind::WrongValue, {"inductor"});
+  EXPECT_EQ(first, signature(Kind::WrongMutation, {"inductor"}));
+  EXPECT_NE(first, signature(Kind::WrongValue, {"dynamo"}));
+  EXPECT_NE(first, signature(Kind::WrongValue, {"inductor", "fusion"}));
+  EXPECT_NE(first, signature(Kind::Crash, {"inductor"}));
 }
 
-TEST(Pattern, TellsArgumentsAndDtypesApart) {
-  const Program minimized = program_with("a = div(x, y, rounding_mode=\"floor\")\n return a");
-  const Pattern pattern = pattern_of(minimized, values_of(minimized));
-  const auto occurs_in = [&](const std::string& body) {
-    const Program program = program_with(body);
-    return contains(describe_statements(program, values_of(program)), pattern);
-  };
-  EXPECT_TRUE(occurs_in("s = sin(x)\n a = div(s, 3, rounding_mode=\"floor\")\n return a"));
-  EXPECT_FALSE(occurs_in("a = div(x, y)\n return a"));
-  EXPECT_FALSE(occurs_in("i = to(x, int64)\n a = div(i, 3, rounding_mode=\"floor\")\n return a"));
-}
-
-TEST(Pattern, TakingItOutKeepsWhatComesBeforeAndAfter) {
+TEST(Isolate, TakingAnOpOutKeepsWhatComesBeforeAndAfter) {
   const Program program = program_with("a = sin(x)\n b = cumsum(a, 0)\n c = mul(b, y)\n return c");
   const std::vector<CallValues> values = values_of(program);
   const Program rest =
-      parse_program(to_text(take_out(program, values, describe_statements(program, values)[1])));
+      parse_program(to_text(take_out(program, values, [](const std::string& op) { return op == "cumsum"; })));
   EXPECT_FALSE(uses(rest, "cumsum"));
-
   const CallValues after = values_of(rest).front();
   const auto output = [&](int i) {
     return read_doubles(std::get<Tensor>(after.at(rest.function.body.results.at(i).ref().id)));
   };
   EXPECT_EQ(output(0), read_doubles(std::get<Tensor>(values[0][4])));
   EXPECT_EQ(output(1), read_doubles(std::get<Tensor>(values[0][2])));
+}
+
+TEST(Isolate, StripsAProgramOfWhatAKnownBugDoesNotNeed) {
+  Program program = around("cumsum(d, 0)");
+  program.options.dynamic = Dynamic::On;
+  program.steps.push_back(program.steps[0]);
+  BuggyTarget target(wrong_at({}));
+  const Traits wanted = traits("a = cumsum(x, 0)\n return a");
+  const auto part = strip_to(wanted, target, program, values_of(program), divergence(Kind::WrongValue));
+  ASSERT_TRUE(part);
+  EXPECT_EQ(traits(*part), wanted);
+  EXPECT_EQ(target.runs, 0);
+  EXPECT_FALSE(
+      strip_to(traits(on_input("cumsum(x, 0)", "ones([0])")), target, program, values_of(program), {}));
+}
+
+TEST_F(Grouping, AKnownSilentBugCostsTwoMoreRuns) {
+  BuggyTarget target(wrong_at({"cumsum"}));
+  submit(target, around("cumsum(d, 0)"));
+  target.runs = 0;
+  EXPECT_EQ(submit(target, around("cumsum(b, -1)")).at(0).hits, 2);
+  EXPECT_EQ(target.runs, 3);
+}
+
+TEST_F(Grouping, AKnownErrorCostsNone) {
+  BuggyTarget target(wrong_at({"cumsum", "cumprod"}, Kind::CompileError, "no lowering"));
+  submit(target, around("cumsum(d, 0)"));
+  target.runs = 0;
+  EXPECT_EQ(submit(target, around("cumprod(d, 0)")).at(0).hits, 2);
+  EXPECT_EQ(target.runs, 1);
+}
+
+TEST_F(Grouping, AKnownBugDoesNotHideANewOneInTheSameProgram) {
+  BuggyTarget target(wrong_at({"cumsum", "cumprod"}));
+  submit(target, around("cumsum(d, 0)"));
+  const Finding second =
+      submit(target, program_with("a = cumprod(x, 0)\n b = cumsum(a, 0)\n return b")).at(0);
+  EXPECT_TRUE(uses(parse_program(second.best.program), "cumprod"));
+  EXPECT_THAT(corpus.findings(), SizeIs(2));
+}
+
+TEST_F(Grouping, KnownWrongAliasingDoesNotSwallowAWrongValueThatNeedsTheSameOp) {
+  BuggyTarget target([](const Program& program, bool) {
+    if (!uses(program, "mul")) return agreement();
+    if (uses(program, "cumsum")) return divergence(Kind::WrongValue);
+    Verdict verdict = divergence(Kind::WrongMetadata, "aliasing");
+    verdict.aspect = Aspect::Aliasing;
+    return verdict;
+  });
+  submit(target, program_with("a = mul(x, 1)\n return a"));
+  submit(target, around("cumsum(d, 0)"));
+  EXPECT_THAT(corpus.findings(), SizeIs(2));
+}
+
+TEST_F(Grouping, ANewBugThatNeedsTheResultOfAKnownBugsOpIsNew) {
+  // The known bug shows only along the last dimension, and the new one needs a cumsum of any sort.
+  BuggyTarget target([](const Program& program, bool) {
+    bool fails = uses(program, "cumsum") && uses(program, "tan");
+    for_each_node(program.function.body,
+                  [&](const Node& node) { fails |= node_name(node) == "cumsum" && node.args[1] == Arg(-1); });
+    return fails ? divergence(Kind::WrongValue) : agreement();
+  });
+  submit(target, around("cumsum(d, -1)"));
+  const Finding second = submit(target, program_with("a = cumsum(x, 0)\n b = tan(a)\n return b")).at(0);
+  EXPECT_EQ(second.best.ops, 2);
+  EXPECT_THAT(corpus.findings(), SizeIs(2));
+}
+
+TEST_F(Grouping, AnotherTriggerInTheSameOpIsNew) {
+  BuggyTarget target([](const Program& program, bool) {
+    const std::set<std::string> conditions = traits(program).conditions;
+    const bool fails =
+        uses(program, "cumsum") && (conditions.contains("half precision") || conditions.contains("dynamic"));
+    return fails ? divergence(Kind::WrongValue) : agreement();
+  });
+  submit(target, on_input("cumsum(x, 0)", "uniform([4], float16, 0.0, 1.0, 1)"));
+  Program dynamic = around("cumsum(d, 0)");
+  dynamic.options.dynamic = Dynamic::On;
+  submit(target, dynamic);
+  EXPECT_THAT(corpus.findings(), SizeIs(2));
+}
+
+TEST_F(Grouping, AFindingThatNoLongerFailsExplainsNothing) {
+  BuggyTarget old_build(wrong_at({"cumsum"}, Kind::CompileError, "no lowering"));
+  const std::string known = submit(old_build, around("cumsum(d, 0)")).at(0).id;
+  corpus.triage(known, {.state = State::Known});
+  BuggyTarget new_build(wrong_at({"cumprod"}, Kind::CompileError, "no lowering"));
+  new_build.id = "2.0";
+  const Finding found = submit(new_build, around("cumprod(d, 0)")).at(0);
+  EXPECT_NE(found.id, known);
+  EXPECT_EQ(found.state, State::New);
+  EXPECT_EQ(submit(new_build, around("cumprod(b, 0)")).at(0).id, found.id);
+}
+
+TEST_F(Grouping, AFindingStoredUnderOlderRulesStaysKnown) {
+  BuggyTarget target(wrong_at({"cumsum"}));
+  Occurrence stored = occurrence_of(program_with("a = cumsum(x, 0)\n return a"), divergence(Kind::WrongValue),
+                                    target.build());
+  stored.minimized = true;
+  stored.blame.stage = "inductor";
+  const std::string run = corpus.begin_run({.build = target.build()}).id;
+  const std::string id = corpus.add_occurrence(run, "torch silent in inductor: cumsum", stored);
+  EXPECT_EQ(submit(target, around("cumsum(d, 0)")).at(0).id, id);
+  corpus.triage(id, {.state = State::Fixed});
+  EXPECT_EQ(submit(target, around("cumsum(d, 0)")).at(0).state, State::Regressed);
+  EXPECT_THAT(corpus.findings(), SizeIs(1));
 }
 
 }  // namespace

@@ -3,6 +3,8 @@
 #include <gmock/gmock.h>
 
 #include <cmath>
+#include "engine/core/error.h"
+#include "oracles/judge/excuses.h"
 
 namespace diverge {
 namespace {
@@ -61,6 +63,8 @@ TEST_F(JudgeTest, TheKindFollowsWhatDiffers) {
             Kind::WrongMutation);
   EXPECT_EQ(compare(seen({1}, DType::Float32, "grad0"), seen({2}, DType::Float32, "grad0")).kind,
             Kind::WrongGrad);
+  EXPECT_EQ(compare(seen({300}, DType::Int64), seen({44}, DType::Int8)).kind, Kind::WrongValue);
+  EXPECT_EQ(compare(seen({44}, DType::Int64), seen({44}, DType::Int8)).kind, Kind::WrongMetadata);
   EXPECT_EQ(compare(seen({1}), seen({1, 1})).aspect, Aspect::Shape);
   EXPECT_EQ(compare(seen({1}), seen({1}, DType::Float64)).aspect, Aspect::DType);
 }
@@ -110,6 +114,45 @@ TEST_F(JudgeTest, EachStepIsJudgedByItself) {
   const Verdict both = judge({fine, fine}, {raises, step({seen({2})})}, reference);
   EXPECT_EQ(both.kind, Kind::WrongValue);
   EXPECT_EQ(both.step, 1);
+}
+
+TEST_F(JudgeTest, EveryElementOfALargeValueIsCompared) {
+  // More differ by rounding than are looked into at once, and the wrong one comes last.
+  std::vector<double> values(1'200'000, 1);
+  const Observation eager = seen(values);
+  std::fill(values.begin(), values.end(), 1.25);
+  reference.truth = Trace{step({seen(values, DType::Float64)})};
+  EXPECT_EQ(compare(eager, seen(values)).outcome, Outcome::Agree);
+  values.back() = 7;
+  EXPECT_THAT(compare(eager, seen(values)).title, HasSubstr("1 of 1200000 values differ, first 7"));
+}
+
+TEST_F(JudgeTest, ModesAreComparedAlsoWhenBothSidesRaise) {
+  const auto raising = [](const std::string& mode) {
+    StepTrace raised = failed(FailureKind::Raised);
+    raised.observations = {{.name = "autocast", .role = Role::Mode, .text = mode}};
+    return Trace{raised};
+  };
+  EXPECT_EQ(judge(raising("off"), raising("off"), reference).outcome, Outcome::Invalid);
+  const Verdict verdict = judge(raising("off"), raising("on"), reference);
+  EXPECT_EQ(verdict.kind, Kind::WrongMetadata);
+  EXPECT_EQ(verdict.title, "autocast: on where eager gives off");
+}
+
+TEST_F(JudgeTest, EachExcuseIsTheFirstToMatchItsExampleAndHasItsEffect) {
+  for (const Excuse& excuse : excuses()) {
+    const StepTrace raised = failed(FailureKind::Raised, std::string(excuse.example));
+    ASSERT_EQ(excuse_for(*raised.failure), &excuse) << excuse.example;
+    const auto verdict = [&] { return judge({step({seen({1})})}, {raised}, reference); };
+    switch (excuse.ruling) {
+      case Ruling::Machine: EXPECT_THROW(verdict(), EnvironmentError) << excuse.example; break;
+      case Ruling::Declined:
+      case Ruling::Optional: EXPECT_THAT(verdict().reason, HasSubstr(excuse.reason)); break;
+      case Ruling::DataDependent: EXPECT_EQ(verdict().kind, Kind::DataDependent) << excuse.example; break;
+      case Ruling::Counts: EXPECT_EQ(verdict().kind, Kind::CompileError) << excuse.example; break;
+    }
+  }
+  EXPECT_EQ(excuse_for({.message = "'Symbol' object has no attribute 'dtype'"}), nullptr);
 }
 
 TEST(NormalizeMessage, KeepsTheCauseAndDropsTheOccurrence) {

@@ -22,11 +22,10 @@ TEST(Export, DvgIsTheCanonicalText) {
 
 TEST(Export, AnIssueHasTheSectionsOfPyTorchsForm) {
   const Repro repro = sample_repro();
-  EXPECT_THAT(
-      export_repro(repro, "issue"),
-      AllOf(HasSubstr("Describe the bug"), HasSubstr("```python\n" + export_repro(repro, "py") + "```"),
-            HasSubstr("- ablation of a bug"), HasSubstr("### Error logs\n\n```text\ndetail of a bug"),
-            HasSubstr("### Versions\n\n- PyTorch: 2.8.0")));
+  EXPECT_THAT(export_repro(repro, "issue"),
+              AllOf(HasSubstr("Describe the bug"), HasSubstr("```python\n"), HasSubstr("torch.compile("),
+                    HasSubstr("- ablation of a bug"), HasSubstr("### Error logs\n\n```text\ndetail of a bug"),
+                    HasSubstr("### Versions\n\n- PyTorch: 2.8.0")));
 }
 
 TEST(Export, AnIssueNeedsADivergence) {

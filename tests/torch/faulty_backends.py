@@ -83,7 +83,7 @@ def factors(graph, *args):
 
 @faulty
 def breaks_the_worker(graph, *args):
-    sys.modules["diverge_worker.coverage"].take_new = None
+    sys.modules["diverge.worker.coverage"].take_new = None
     return graph(*args)
 
 

@@ -72,18 +72,31 @@ torch.testing.assert_close(actual, expected, equal_nan=True)
 
 TEST(PythonPrinter, TextStaysData) {
   Program program = with_body("t0 = gelu(x0)");
-  program.function.body.nodes[0].args[1] = "\")\nimport os #\\";
   const Verdict verdict{.outcome = Outcome::Diverge, .kind = Kind::Crash, .title = "coding: a\nimport os"};
-  const std::string script = python_script(program, {.verdict = verdict});
+  const std::string script = python_script(program, {.verdict = verdict, .preload = {"\")\nimport os #.py"}});
   EXPECT_THAT(script, Not(HasSubstr("\nimport os")));
   EXPECT_THAT(script, Not(HasSubstr("coding:")));
-  EXPECT_THAT(script, HasSubstr(R"(approximate="\")\x0aimport os #\\")"));
+
+  for (const char* text : {"a\"b", "a'b", "a\\", "a\nb", "{0}", "%s", "*/", "caf\xc3\xa9"}) {
+    program.function.body.nodes[0].args[1] = text;
+    EXPECT_THROW(python_module(program, "cpu", "ops"), BadInput) << text;
+  }
+  const std::string op = R"dvg(op library "f(Tensor x, str label='a%b') -> ()" {
+    body(x, label) {
+    }
+  })dvg";
+  EXPECT_THROW(python_module(with_body("", op), "cpu", "ops"), BadInput);
+  EXPECT_THAT(module_of("t0 = torch.einsum(\"...ij,jk->...ik\", x0, x1)"), HasSubstr("...ij,jk->...ik"));
 }
 
 TEST(PythonPrinter, RefusesWhatIsNotATensorOpOrAHarmlessSetting) {
+  EXPECT_THROW(python_script(with_body("torch.ops.unheard_of.op(x0)")), BadInput);
   EXPECT_THROW(python_script(with_body("torch.save(x0, \"file\")")), BadInput);
-  for (const char* setting : {"inductor.cpp.cxx = \"cc\"", "inductor.trace.enabled = True",
-                              "dynamo.repro_level = 2", "inductor.cpu_backend = \"halide\""}) {
+  for (const char* setting :
+       {"inductor.cpp.cxx = \"cc\"", "inductor.trace.enabled = True", "dynamo.repro_level = 2",
+        "inductor.cpu_backend = \"halide\"", "functorch.visualize_memory_budget_pareto = True",
+        "dynamo.cprofile = True", "inductor.memory_pool = \"other\"", "inductor.cpp.threads = 100000",
+        "inductor.pre_grad_fusion_options.anything = True"}) {
     EXPECT_THROW(python_script(with_body("", std::string("set ") + setting)), BadInput) << setting;
   }
   const std::string script =

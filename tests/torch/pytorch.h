@@ -23,7 +23,7 @@ inline std::string output_of(const std::string& command) {
 class WithPyTorch : public ::testing::Test {
  protected:
   void SetUp() override {
-    python_ = output_of("scripts/get-torch 2.14.1");
+    python_ = output_of("scripts/get-torch 2.16.0");
     python_ = python_.substr(0, python_.find('\n'));
     if (!python_.empty()) return;
     ASSERT_EQ(std::getenv("CI"), nullptr) << "PyTorch cannot be installed";

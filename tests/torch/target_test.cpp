@@ -190,8 +190,8 @@ TEST_F(TorchTarget, HangsAndInterruptsEndTheWorkerAndItsTimeIsCounted) {
   stoppable.should_stop = [&] { return polls_left > 0 && --polls_left == 0; };
   Runtime runtime(stoppable);
   const auto run = [&](const char* backend, double limit) {
-    return runtime.run(Lane::Fresh, "trial.run", {{"programs", {runtime.describe(program(backend, kSine))}}},
-                       {limit});
+    return runtime.run(Lane::Fresh, "worker.trial.run",
+                       {{"programs", {runtime.describe(program(backend, kSine))}}}, {limit});
   };
   const auto before = children_seconds();
   for (const char* backend : {"spins", "sleeps", "factors"}) {

@@ -10,6 +10,8 @@
 #include <cstring>
 #include <random>
 
+#include <fcntl.h>
+#include <array>
 #include "engine/core/rng.h"
 #include "engine/core/text.h"
 
@@ -22,6 +24,12 @@ namespace fs = std::filesystem;
 constexpr std::string_view kFlags =
     "-std=c++17 -O1 -march=native -fopenmp-simd -ffp-contract=off -fno-math-errno -fno-trapping-math -fwrapv "
     "-fno-exceptions -fno-asynchronous-unwind-tables -fPIC -pipe -w -x c++ -";
+
+// Runs the compiler, and ends its whole group if descriptor 3 closes first, which it does when we are killed.
+constexpr const char* kGuardian = R"((read -r _ <&3; kill -KILL 0) >/dev/null 2>&1 & exec "$@" 3<&-)";
+constexpr int kLifeline = 3;
+// What the shell exits with if it cannot find or start the compiler.
+constexpr int kCannotRun = 126;
 
 // A file that has no name, so that nothing is left behind.
 class MemoryFile {
@@ -54,7 +62,7 @@ struct Outcome {
 Outcome run_compiler(const std::string& program, const std::vector<std::string>& options,
                      const std::string& source) {
   std::vector<std::string> words = split(kFlags, ' ');
-  words.insert(words.begin(), program);
+  words.insert(words.begin(), {"/bin/sh", "-c", kGuardian, "guardian", program});
   words.insert(words.end(), options.begin(), options.end());
   std::vector<char*> arguments;
   for (std::string& word : words) arguments.push_back(word.data());
@@ -67,20 +75,28 @@ Outcome run_compiler(const std::string& program, const std::vector<std::string>&
   posix_spawn_file_actions_adddup2(&actions, input.descriptor(), STDIN_FILENO);
   posix_spawn_file_actions_adddup2(&actions, output.descriptor(), STDOUT_FILENO);
   posix_spawn_file_actions_adddup2(&actions, output.descriptor(), STDERR_FILENO);
+  std::array<int, 2> lifeline{};
+  if (pipe2(lifeline.data(), O_CLOEXEC) != 0)
+    throw EnvironmentError("cannot make a pipe: {}", std::strerror(errno));
+  posix_spawn_file_actions_adddup2(&actions, lifeline[0], kLifeline);
   // In a group of its own, the compiler is spared a Ctrl-C, and so its death cannot pass for a finding.
   posix_spawnattr_t attributes;
   posix_spawnattr_init(&attributes);
   posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);
   pid_t child = 0;
-  const int error = posix_spawnp(&child, program.c_str(), &actions, &attributes, arguments.data(), environ);
+  const int error = posix_spawn(&child, arguments[0], &actions, &attributes, arguments.data(), environ);
   posix_spawnattr_destroy(&attributes);
   posix_spawn_file_actions_destroy(&actions);
-  if (error != 0) {
-    throw EnvironmentError("the cpp backend cannot run {}: {}; install g++", program, std::strerror(error));
-  }
   int status = 0;
-  while (waitpid(child, &status, 0) < 0) {
-    if (errno != EINTR) throw EnvironmentError("cannot wait for {}: {}", program, std::strerror(errno));
+  while (error == 0 && waitpid(child, &status, 0) < 0 && errno == EINTR) {
+  }
+  for (const int end : lifeline) close(end);
+  // The guardian is ours to reap if this process adopts orphans.
+  while (error == 0 && waitpid(-child, nullptr, 0) > 0) {
+  }
+  if (error != 0 || (WIFEXITED(status) && WEXITSTATUS(status) >= kCannotRun)) {
+    throw EnvironmentError("the cpp backend cannot run {}: {}; install g++", program,
+                           std::strerror(error != 0 ? error : ENOENT));
   }
   return {WIFEXITED(status) && WEXITSTATUS(status) == 0, output.contents()};
 }

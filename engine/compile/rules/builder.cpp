@@ -119,6 +119,9 @@ Term Builder::add(Primitive primitive, ValueIds operands, TensorType type) {
 }
 
 Arg Builder::integer(Expr value, DType dtype) {
+  // Each use of a value can double the cost of the next, so one that has grown this large is guarded instead.
+  constexpr int64_t kLargestSymbolic = 400;
+  if (tree_size(value) > kLargestSymbolic && env_.hint(value)) value = env_.specialize(value);
   if (!value.is_constant()) value = env_.simplify(value);
   if (!value.is_constant()) return add_scalar(dtype, std::move(value));
   return dtype == DType::Bool ? Arg(value.constant() != 0) : Arg(value.constant());

@@ -88,7 +88,7 @@ void Lexer::skip_blanks() {
       length = 1;
     } else if (rest_.starts_with(kNoBreakSpace)) {
       length = kNoBreakSpace.size();
-    } else if (rest_[0] == '#') {
+    } else if (rest_[0] == '#' || rest_.starts_with("```")) {  // a fence comes along when a program is pasted
       length = std::min(rest_.find_first_of("\r\n"), rest_.size());
     } else {
       return;

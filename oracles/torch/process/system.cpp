@@ -35,9 +35,10 @@ std::optional<Status> read_status(pid_t pid) {
   const std::vector<std::string> fields = split(name_end + 2, ' ');
   const auto field = [&](int number) { return std::stoll(fields.at(number - 3)); };  // as proc(5) counts
   const auto ticks = static_cast<double>(field(14) + field(15) + field(16) + field(17));
-  return Status{pid,
-                static_cast<pid_t>(field(4)),
-                {ticks / static_cast<double>(sysconf(_SC_CLK_TCK)), field(24) * sysconf(_SC_PAGESIZE)}};
+  return Status{
+      pid,
+      static_cast<pid_t>(field(4)),
+      {ticks / static_cast<double>(sysconf(_SC_CLK_TCK)), field(24) * sysconf(_SC_PAGESIZE), field(23)}};
 }
 
 // Parents come before their children.
@@ -138,7 +139,7 @@ Usage usage_of_tree(pid_t root) {
   return total;
 }
 
-int64_t resident_bytes(pid_t process) { return read_status(process).value_or(Status{}).usage.resident_bytes; }
+Usage usage_of(pid_t process) { return read_status(process).value_or(Status{}).usage; }
 
 int end_tree(pid_t root) {
   kill(root, SIGSTOP);  // so that it starts nothing between the listing and the killing

@@ -44,10 +44,11 @@ pid_t spawn(const Command& command);
 struct Usage {
   double cpu_seconds = 0;  // of the process and all its descendants, live or reaped
   int64_t resident_bytes = 0;
+  int64_t address_space = 0;  // of the process alone
 };
 
 Usage usage_of_tree(pid_t root);
-int64_t resident_bytes(pid_t process);
+Usage usage_of(pid_t process);
 
 // Kills a child of ours with its descendants, and reaps them, so that their CPU time counts as our
 // children's. Returns the child's wait status, which is its own if it had ended already.

@@ -14,13 +14,14 @@
 #include "engine/core/text.h"
 #include "oracles/likeness.h"
 #include "oracles/target.h"
+#include "oracles/torch/process/machine.h"
 #include "oracles/torch/process/scratch.h"
 
 namespace diverge {
 namespace {
 
 using nlohmann::json;
-using Lengths = std::array<uint32_t, 2>;  // of a frame's JSON and of its blob
+using Lengths = std::array<uint64_t, 2>;  // of a frame's JSON and of its blob
 
 constexpr int kPollMilliseconds = 100;
 constexpr off_t kLogBytes = 24576;
@@ -42,9 +43,8 @@ class Watchdog {
     last_cpu_ = usage.cpu_seconds;
     ++looks_;
 
-    if (usage.resident_bytes > sysconf(_SC_PHYS_PAGES) / 2 * sysconf(_SC_PAGESIZE)) {
-      return Failure{.kind = FailureKind::Crash, .type = "OutOfMemory"};
-    }
+    if (usage.resident_bytes > memory_allowance())
+      return Failure{.kind = FailureKind::Crash, .type = std::string(kOutOfMemory)};
     if (last_cpu_ - *first_cpu_ < limit_ && idle_looks_ < limit_ && looks_ < limit_ * kWallFactor) {
       return std::nullopt;
     }
@@ -137,41 +137,46 @@ Worker::~Worker() {
 }
 
 Reply Worker::ask(std::string_view handler, const json& request, double cpu_seconds, int descriptor) {
-  send({{"handler", handler}, {"request", request}}, descriptor);
+  begin(handler, request, descriptor);
   Reply reply;
-  while (true) {
-    auto next = receive(cpu_seconds);
-    if (auto* failure = std::get_if<Failure>(&next)) {
-      reply.log = failure->log = take_log();
-      failure->frame =
-          failure->kind == FailureKind::Hang ? place_of_hang(reply.log) : innermost_frame(reply.log);
-      reply.death = std::move(*failure);
-      return reply;
-    }
-    auto& message = std::get<Message>(next);
-    if (!message.head.contains("end")) {
-      reply.messages.push_back(std::move(message));
-      continue;
-    }
-    reply.log = take_log();
-    if (message.head["end"] == "done") return reply;
-    const std::string text = message.head["message"];
-    if (message.head["end"] == "bad-request") throw BadInput(text);
-    throw WorkerFault(text);
+  while (std::optional<Message> message = next(cpu_seconds, reply))
+    reply.messages.push_back(std::move(*message));
+  return reply;
+}
+
+void Worker::begin(std::string_view handler, const json& request, int descriptor) {
+  send({{"handler", handler}, {"request", request}});
+  if (descriptor >= 0) send_descriptor(socket_.get(), descriptor);
+}
+
+std::optional<Message> Worker::next(double cpu_seconds, Reply& ending) {
+  auto received = receive(cpu_seconds);
+  if (auto* failure = std::get_if<Failure>(&received)) {
+    ending.log = failure->log = take_log();
+    failure->frame =
+        failure->kind == FailureKind::Hang ? place_of_hang(ending.log) : innermost_frame(ending.log);
+    ending.death = std::move(*failure);
+    return std::nullopt;
   }
+  auto& message = std::get<Message>(received);
+  if (!message.head.contains("end")) return std::move(message);
+  ending.log = take_log();
+  if (message.head["end"] == "done") return std::nullopt;
+  const std::string text = message.head["message"];
+  if (message.head["end"] == "bad-request") throw BadInput(text);
+  throw WorkerFault(text);
 }
 
 // A failure to send means that the process is gone, which `receive` then reports.
-void Worker::send(const json& envelope, int descriptor) {
-  const std::string text = envelope.dump(-1, ' ', false, json::error_handler_t::replace);
-  const Lengths lengths = {static_cast<uint32_t>(text.size()), 0};
+void Worker::send(const json& message) {
+  const std::string text = message.dump(-1, ' ', false, json::error_handler_t::replace);
+  const Lengths lengths = {text.size(), 0};
   const std::string frame = std::string(reinterpret_cast<const char*>(lengths.data()), sizeof lengths) + text;
   for (size_t sent = 0; sent < frame.size();) {
     const ssize_t count = ::send(socket_.get(), frame.data() + sent, frame.size() - sent, MSG_NOSIGNAL);
     if (count < 0 && errno != EINTR) return;
     sent += std::max<ssize_t>(count, 0);
   }
-  if (descriptor >= 0) send_descriptor(socket_.get(), descriptor);
 }
 
 std::variant<Message, Failure> Worker::receive(double cpu_seconds) {

@@ -23,11 +23,16 @@ class Worker {
   // As Runtime::run. A `descriptor` follows the request, for the handler to fetch.
   Reply ask(std::string_view handler, const nlohmann::json& request, double cpu_seconds, int descriptor = -1);
 
+  // The same in parts, for a handler that asks something back.
+  void begin(std::string_view handler, const nlohmann::json& request, int descriptor = -1);
+  // Nothing once the handler has returned or the process has died, which `ending` then tells.
+  std::optional<Message> next(double cpu_seconds, Reply& ending);
+  void send(const nlohmann::json& message);
+
   bool alive() const { return pid_ != 0; }
-  int64_t resident_bytes() const { return diverge::resident_bytes(pid_); }
+  Usage usage() const { return usage_of(pid_); }
 
  private:
-  void send(const nlohmann::json& envelope, int descriptor);
   // The next message, or the reason why there will be none; the process is then gone.
   std::variant<Message, Failure> receive(double cpu_seconds);
   std::optional<Message> take_buffered();

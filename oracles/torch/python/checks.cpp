@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "engine/core/text.h"
+#include "oracles/judge/excuses.h"
 #include "oracles/likeness.h"
 #include "oracles/torch/embedded_files.h"
 #include "oracles/torch/python/steps.h"
@@ -23,7 +24,7 @@ bool has_accuracy(const Program& program, Accuracy accuracy) {
 }
 
 // Whether a correct compiler could still miss the default tolerances, and the program can run in float64.
-bool wants_baseline(const Program& program, const Verdict& verdict) {
+bool wants_baseline(const Program& program, const Verdict& verdict, bool always) {
   const auto rounds = [](const Node& node) {
     return node.op == nullptr || (node.op->accuracy != Accuracy::Exact && node.op->is_tensor_op());
   };
@@ -31,7 +32,7 @@ bool wants_baseline(const Program& program, const Verdict& verdict) {
     return names_dtype(node, kComplex) || (node.op != nullptr && node.op->name == "view_dtype");
   };
   const bool halves = uses(program, [](const Node& node) { return names_dtype(node, kHalves); });
-  return (halves || !verdict.stable_elements.empty()) && uses(program, rounds) &&
+  return (always || ((halves || !verdict.stable_elements.empty()) && uses(program, rounds))) &&
          !uses(program, needs_its_width);
 }
 
@@ -41,6 +42,7 @@ class OneCheck {
       : source_(source),
         verdict_(*options.verdict),
         all_steps_run_(!options.values.empty()),
+        for_report_(options.for_report),
         compiled_(compiled),
         steps_(source, options.values) {}
 
@@ -144,7 +146,7 @@ class OneCheck {
 
   void compare_values() {
     const std::optional<DType> dtype = steps_.observed_dtype(verdict_.observation);
-    if ((!dtype || is_float(*dtype)) && wants_baseline(source_.program, verdict_))
+    if ((!dtype || is_float(*dtype)) && wants_baseline(source_.program, verdict_, for_report_))
       excuse_rounding(dtype.has_value());
     if (verdict_.stable_elements.empty()) {
       return checks_.line("torch.testing.assert_close(actual, expected, equal_nan=True)");
@@ -181,10 +183,29 @@ class OneCheck {
   Source& source_;
   const Verdict& verdict_;
   bool all_steps_run_;  // known not to raise in eager mode
+  bool for_report_;
   const std::string& compiled_;
   StepWriter steps_;
   CodeWriter checks_{4};
 };
+
+// Each is the parts that an error's classes and text have, in that order. Whatever else the judge knows of an
+// error, a script does not, so it excuses every one that is about an unbacked size.
+void write_excuses(CodeWriter& out) {
+  const auto write_rows = [&] {
+    out.line(R"(["data-dependent"],)");
+    for (const Excuse& excuse : excuses()) {
+      if (excuse.ruling == Ruling::Machine || excuse.ruling == Ruling::Counts) continue;
+      for (const std::string& alternative : split(excuse.pattern, '|')) {
+        std::vector<std::string> parts = split(alternative, '*');
+        for (std::string& part : parts) part = string_literal(part);
+        out.line("[{}],", join(parts));
+      }
+    }
+  };
+  out.line();
+  out.block("EXCUSED = [", write_rows, "]");
+}
 
 // Copies an embedded file into the script, apart from its docstring. Its imports join the script's.
 void write_embedded(Source& source, std::string_view path) {
@@ -227,10 +248,11 @@ std::string write_all_checks(Source& source, const ScriptOptions& options, const
     }
   });
   out.line();
-  write_embedded(source, "python/compare_all.py");
+  write_embedded(source, "compare_all.py");
+  write_excuses(out);
   const bool arbitrary =
       has_accuracy(program, Accuracy::Random) || has_accuracy(program, Accuracy::Uninitialized);
-  return fmt::format("compare(run, fn, {}{})\n", compiled, arbitrary ? ", check_values=False" : "");
+  return fmt::format("compare(run, fn, {}, EXCUSED{})\n", compiled, arbitrary ? ", check_values=False" : "");
 }
 
 }  // namespace diverge::python

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "engine/core/error.h"
 #include "engine/core/text.h"
 
 namespace diverge::python {
@@ -44,6 +45,17 @@ std::string string_literal(std::string_view text) {
   return result + '"';
 }
 
+const std::string& plain_text(const std::string& text) {
+  constexpr std::string_view kPunctuation = " +,-.:<=>()[]";
+  const auto is_plain = [&](char c) {
+    return is_letter(c) || is_digit(c) || kPunctuation.find(c) != std::string_view::npos;
+  };
+  if (std::all_of(text.begin(), text.end(), is_plain)) return text;
+  throw BadInput(
+      "a program may not pass PyTorch the string {}: only letters, digits, spaces and _{} are allowed",
+      string_literal(text), kPunctuation.substr(1));
+}
+
 std::string comment(std::string_view text) {
   std::string result = fmt::format("# {}", text);
   std::replace_if(result.begin(), result.end(), is_control, ' ');
@@ -56,7 +68,7 @@ std::string comment(std::string_view text) {
 
 std::string literal(const Arg& arg, const Names& names) {
   if (const auto* ref = arg.get_if<Ref>()) return names.at(ref->id);
-  if (const auto* text = arg.get_if<std::string>()) return string_literal(*text);
+  if (const auto* text = arg.get_if<std::string>()) return string_literal(plain_text(*text));
   if (const auto* dtype = arg.get_if<DType>()) return fmt::format("torch.{}", name(*dtype));
   if (const auto* list = arg.get_if<Args>()) return "[" + join(literals(*list, names)) + "]";
   if (const auto* slice = arg.get_if<Slice>()) return "slice(" + join(literals(slice->bounds, names)) + ")";

@@ -16,6 +16,10 @@ using Names = std::vector<std::string>;
 bool is_identifier(std::string_view text);
 
 std::string string_literal(std::string_view text);
+// For a program's strings, which compilers paste into the code that they generate. Throws BadInput unless
+// `text` has only characters that mean nothing inside a string of Python or C++.
+const std::string& plain_text(const std::string& text);
+
 // `text` as a comment on one line.
 std::string comment(std::string_view text);
 

@@ -1,0 +1,262 @@
+#include "fuzz/campaign/job.h"
+
+#include <algorithm>
+
+#include "engine/core/text.h"
+#include "engine/ir/text_format.h"
+#include "fuzz/campaign/source.h"
+#include "fuzz/campaign/statistics.h"
+#include "fuzz/triage/intake.h"
+
+namespace diverge {
+namespace {
+
+// What SIGKILL can lose is this much of the hit counts, statistics and seeds.
+constexpr double kSaveSeconds = 3;
+// At most these shares of a run's time are kept back: for one last candidate, and for those that wait.
+constexpr double kMaxReserveForOne = 0.4;
+constexpr double kMaxReserveForQueue = 0.15;
+constexpr double kFirstBatch = 4;
+
+class Job {
+ public:
+  Job(const CampaignOptions& options, double deadline, const SharedMemory& shared, int index)
+      : options_(options),
+        deadline_(deadline),
+        shared_(shared),
+        board_(shared.scoreboard()),
+        slot_(shared.slots()[index]),
+        index_(index),
+        corpus_(options.corpus, Access::Update),
+        target_(start_target()),
+        build_(target_->build()),
+        self_test_(target_->self_test(Route::Search, options.target.backend)),
+        source_(grammar(), options.target.backend),
+        run_(join_run()),
+        intake_(corpus_, *target_, {run_, options.minimize, deadline, options.target.backend}, hooks()) {}
+
+  void run() {
+    try {
+      load_seeds();
+      if (self_test_.broken && index_ == 0)
+        intake_.offer({self_test_.broken->first, self_test_.broken->second});
+      if (slot_.deaths > 0) {
+        recover();
+      } else if (uses_earlier_runs()) {
+        intake_.resume(index_, options_.jobs);
+      }
+      while (search_once()) {
+        investigate(false);
+        if (clock_seconds() > saved_ + kSaveSeconds) save();
+      }
+      investigate(true);
+    } catch (const Interrupted&) {
+      // What has been found is saved below.
+    }
+    board_.postponed += intake_.finish();
+    save();
+  }
+
+ private:
+  bool should_stop() const { return board_.stop || stop_signal() != 0 || clock_seconds() > deadline_; }
+
+  // Every step that runs a program passes through here.
+  void watch(std::span<const Program> programs) {
+    if (should_stop()) throw Interrupted();
+    ++slot_.heartbeat;
+    if (target_->profile().shares_process && slot_.deaths == 0) slot_.set_running(programs);
+  }
+
+  std::unique_ptr<Target> start_target() const {
+    TargetOptions target = options_.target;
+    target.should_stop = [this] { return should_stop(); };
+    return options_.make_target(target);
+  }
+
+  GrammarOptions grammar() {
+    GrammarOptions grammar = options_.grammar;
+    std::vector<std::string> notes = {add_foreign_calls(grammar, *target_)};
+    for (const PatchStatus& patch : self_test_.patches) {
+      if (!patch.problem.empty() && !patch.optional)
+        notes.push_back(fmt::format("the shortcut '{}' is not in use: {}", patch.name, patch.problem));
+    }
+    std::erase(notes, "");
+    if (index_ == 0) board_.note.set(join(notes, "\n"));
+    return grammar;
+  }
+
+  // A run's record names its build, which only a job can tell.
+  std::string join_run() {
+    if (index_ == 0 && board_.run.get().empty()) {
+      for (uint64_t feature : corpus_.features(build_.target)) board_.features.insert(feature);
+      const RunRecord run{
+          .command = "fuzz", .options = options_.command_line, .seed = options_.stream.seed, .build = build_};
+      board_.run.set(corpus_.begin_run(run).id);
+    }
+    while (board_.run.get().empty()) {
+      if (should_stop()) throw Interrupted();
+      sleep_seconds(0.005);
+    }
+    return board_.run.get();
+  }
+
+  IntakeHooks hooks() {
+    return {.on_run = [this](std::span<const Program> programs) { watch(programs); },
+            .on_known =
+                [this](const Program& minimized) {
+                  if (options_.steering) source_.discourage(minimized);
+                },
+            .on_stored = [this] { ++board_.stored; },
+            .on_dropped = [this] { ++board_.dropped; },
+            .claim = [this](const std::string& signature) { return claim(hash_text(signature)); }};
+  }
+
+  // Two jobs can win at once, which only wastes some work.
+  bool claim(uint64_t signature) {
+    slot_.claim = 0;
+    const auto slots = shared_.slots();
+    if (std::any_of(slots.begin(), slots.end(), [&](const JobSlot& slot) { return slot.claim == signature; }))
+      return false;
+    slot_.claim = signature;
+    return true;
+  }
+
+  // Earlier runs' programs would bring in what this one may be asked to leave out.
+  bool uses_earlier_runs() const { return options_.grammar.ops.empty() && options_.grammar.focus.empty(); }
+
+  void load_seeds() {
+    for (const Program& example : options_.examples) source_.pin(example);
+    if (!options_.feedback || !uses_earlier_runs()) return;
+    const uint64_t salt = mix(options_.stream.seed, index_);
+    for (std::string& seed : corpus_.seeds(build_.target, ProgramSource::kPoolSize, salt))
+      source_.keep(std::move(seed));
+  }
+
+  // The first time, the suspects are investigated like any candidate. If the job dies of that too, they are
+  // stored as they are, and after that they are given up.
+  void recover() {
+    const Activity died_while = slot_.activity.exchange(Activity::Minimizing);
+    if (died_while != Activity::Generating && slot_.deaths <= 2) {
+      for (Program& suspect : slot_.get_running()) {
+        watch({});
+        const Verdict verdict = target_->confirm(suspect);
+        if (died_while == Activity::Searching) board_.count(verdict);
+        if (!verdict.diverges()) continue;
+        if (slot_.deaths == 1) {
+          intake_.offer({std::move(suspect), verdict});
+        } else {
+          intake_.store_raw({std::move(suspect), verdict});
+        }
+      }
+      investigate(true);
+      intake_.save();
+    }
+    slot_.running.set("");
+    slot_.deaths = 0;
+  }
+
+  // An interrupted batch is lost whole, so batches start small, and shrink again as the time runs out. Zero
+  // once what is left is needed for the last candidates.
+  int batch_size() const {
+    const double each = intake_.seconds_per_candidate();
+    const double reserve =
+        std::max(std::min(each, kMaxReserveForOne * options_.seconds),
+                 std::min(each * intake_.waiting(), kMaxReserveForQueue * options_.seconds));
+    const double left = deadline_ - reserve - clock_seconds();
+    if (left <= 0) return 0;
+    const double affordable =
+        searched_ == 0 ? kFirstBatch : std::min(3.0 * searched_, left * searched_ / search_seconds_);
+    return static_cast<int>(std::clamp<double>(affordable, 1, target_->batch_size()));
+  }
+
+  std::vector<Program> next_batch() {
+    slot_.activity = Activity::Generating;
+    std::vector<Program> batch;
+    for (const int size = batch_size(); batch.size() < size && board_.tickets++ < options_.count;) {
+      if (should_stop()) throw Interrupted();
+      slot_.generating = options_.stream.program_seed(board_.next_index++);
+      ++slot_.heartbeat;
+      batch.push_back(source_.next(slot_.generating));
+    }
+    return batch;
+  }
+
+  // False once a limit is reached.
+  bool search_once() {
+    std::vector<Program> batch = next_batch();
+    if (batch.empty()) return false;
+    watch(batch);
+    slot_.activity = Activity::Searching;
+    const double start = clock_seconds();
+    const std::vector<Run> runs = target_->search(batch);
+    search_seconds_ += clock_seconds() - start;
+    searched_ += static_cast<int64_t>(batch.size());
+    slot_.activity = Activity::Minimizing;
+    for (size_t i = 0; i < batch.size(); ++i) {
+      const Verdict& verdict = runs[i].verdict;
+      board_.count(verdict);
+      statistics_.add(batch[i], runs[i]);
+      // An error hides whatever the program would have computed.
+      if (options_.steering && !target_->profile().runs_are_cheap) {
+        source_.learn(batch[i], verdict.outcome == Outcome::Inconclusive ||
+                                    (verdict.diverges() && !is_silent(verdict.kind)));
+      }
+      if (verdict.diverges()) {
+        intake_.offer({std::move(batch[i]), verdict});
+      } else if (verdict.outcome == Outcome::Agree) {
+        consider_as_seed(batch[i], runs[i].features);
+      }
+    }
+    return true;
+  }
+
+  void consider_as_seed(const Program& program, const std::vector<uint64_t>& features) {
+    bool is_new = false;
+    for (uint64_t feature : features) is_new |= board_.features.insert(feature);
+    if (!is_new || !options_.feedback) return;
+    new_seeds_.push_back({to_text(program), features});
+    source_.keep(new_seeds_.back().program);
+  }
+
+  void investigate(bool all) {
+    intake_.work(all);
+    slot_.claim = 0;
+  }
+
+  void save() {
+    intake_.save();
+    corpus_.add_tallies(run_, statistics_.take());
+    corpus_.add_seeds(build_.target, new_seeds_);
+    new_seeds_.clear();
+    saved_ = clock_seconds();
+  }
+
+  const CampaignOptions& options_;
+  double deadline_;
+  const SharedMemory& shared_;
+  Scoreboard& board_;
+  JobSlot& slot_;
+  int index_;
+  // Each of these is made from those above it.
+  Corpus corpus_;
+  std::unique_ptr<Target> target_;
+  Build build_;
+  SelfTest self_test_;
+  ProgramSource source_;
+  std::string run_;
+  Intake intake_;
+
+  Statistics statistics_;
+  std::vector<Seed> new_seeds_;
+  double saved_ = clock_seconds();
+  int64_t searched_ = 0;
+  double search_seconds_ = 0;
+};
+
+}  // namespace
+
+void run_job(const CampaignOptions& options, double deadline, const SharedMemory& shared, int index) {
+  Job(options, deadline, shared, index).run();
+}
+
+}  // namespace diverge

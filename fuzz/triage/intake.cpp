@@ -1,0 +1,284 @@
+#include "fuzz/triage/intake.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "engine/ir/text_format.h"
+#include "fuzz/triage/recognize.h"
+#include "fuzz/triage/signature.h"
+
+namespace diverge {
+namespace {
+
+// A repro of this size is short enough to report before it is fully shrunk.
+constexpr int kSmallOps = 4;
+// After this many candidates with one symptom have passed when run alone, the search is what causes it.
+constexpr int kMaxUnreproduced = 3;
+// Where runs are dear, the shares of the time that may go to investigating, and to investigating minor kinds.
+// Searching for longer than it takes to fill the queue lets the queue be choosy.
+constexpr double kShare = 0.65;
+constexpr double kMinorShare = 0.05;
+// A hang shows only once its limit is up, which is a minute.
+constexpr Allowance kForHangs = {6, 1};
+constexpr double kSecondsToConcludeHang = 60;
+
+Allowance allowance(const Profile& profile, Kind kind) {
+  if (kind == Kind::Hang) return kForHangs;
+  return is_minor(kind) ? profile.minor : is_silent(kind) ? profile.silent : profile.loud;
+}
+
+}  // namespace
+
+Intake::Intake(Corpus& corpus, Target& target, IntakeOptions options, IntakeHooks hooks)
+    : corpus_(corpus),
+      target_(target),
+      build_(target.build()),
+      profile_(target.profile()),
+      options_(std::move(options)),
+      hooks_(std::move(hooks)),
+      known_(corpus, target, options_.backend),
+      backlog_(corpus, build_.target) {
+  known_.reload();
+  for (const auto& [id, bug] : known_.all()) {
+    if (!bug.is_fixed) hooks_.on_known(bug.smallest);
+  }
+}
+
+void Intake::resume(int job, int jobs) {
+  if (!options_.minimize) return;
+  for (const std::string& text : backlog_.take_up(job, jobs)) {
+    try {
+      // Its verdict is found when its turn comes, on what may be another build.
+      queue_.push({.program = parse_program(text), .resumes = known_.with_program(text)});
+    } catch (const BadInput&) {
+      // It uses something that this release lacks.
+    }
+  }
+}
+
+void Intake::offer(Candidate candidate) {
+  if (candidate.resumes && candidate.resumes->kind != candidate.verdict.kind) candidate.resumes = nullptr;
+  if (!candidate.resumes && target_.symptom_identifies(candidate.verdict)) {
+    if (count_hit(known_.place_of(symptom_signature(build_, candidate.verdict)).live_bug())) return;
+    // Of the candidates that wait with one symptom, only the smallest is of use.
+    if (Candidate* other = queue_.with_symptom(candidate.verdict)) {
+      if (count_ops(candidate.program) < count_ops(other->program)) *other = std::move(candidate);
+      return;
+    }
+  }
+  if (!options_.minimize) return store_raw(candidate);
+  queue_.push(std::move(candidate));
+}
+
+bool Intake::is_due(const Candidate& candidate) const {
+  if (!candidate.screened || profile_.runs_are_cheap) return true;
+  const double elapsed = clock_seconds() - started_;
+  return seconds_ <= kShare * elapsed &&
+         (!is_minor(candidate.verdict.kind) || minor_seconds_ <= kMinorShare * elapsed);
+}
+
+void Intake::work(bool all) {
+  if (!profile_.runs_are_cheap) save_backlog(nullptr);
+  while (!queue_.empty() && (all || is_due(queue_.front()))) {
+    Candidate candidate = queue_.pop();
+    try {
+      hooks_.on_run({&candidate.program, 1});
+      if (!candidate.verdict.diverges()) {
+        candidate.verdict = target_.search({&candidate.program, 1}).front().verdict;
+        if (candidate.verdict.diverges()) offer(std::move(candidate));
+      } else if (screen(candidate)) {
+        continue;
+      } else if (!std::exchange(candidate.screened, true)) {
+        queue_.push(std::move(candidate));
+      } else {
+        if (!profile_.runs_are_cheap) save_backlog(&candidate);
+        const double start = clock_seconds();
+        const bool was_new = investigate(candidate);
+        queue_.record(candidate.verdict, was_new);
+        ++investigated_;
+        seconds_ += clock_seconds() - start;
+        if (is_minor(candidate.verdict.kind)) minor_seconds_ += clock_seconds() - start;
+      }
+    } catch (const BadInput&) {
+      // A program from the backlog may need an op or a setting that this run lacks. Its own run can take it.
+      if (candidate.verdict.diverges()) throw;
+      cut_short_.push_back(to_text(candidate.program));
+    } catch (const Interrupted&) {
+      queue_.push(std::move(candidate));  // by now it is the smallest program so far
+      throw;
+    }
+  }
+}
+
+// The minimizer can get stuck, and another start often gets further.
+bool Intake::deserves_retry(const KnownBug& bug) const {
+  if (!options_.minimize || is_minor(bug.kind) || bug.kind == Kind::Hang) return false;
+  return bug.ops > profile_.tolerable_ops && bug.retries < profile_.retries;
+}
+
+bool Intake::count_hit(KnownBug* bug) {
+  if (!bug || deserves_retry(*bug)) return false;
+  ++bug->hits;
+  ++bug->unsaved_hits;
+  hooks_.on_known(bug->smallest);
+  hooks_.on_placed(bug->id);
+  return true;
+}
+
+bool Intake::screen(Candidate& candidate) {
+  if (candidate.resumes) return false;
+  if (KnownBug* bug = recognize(candidate, known_, target_)) return count_hit(bug);
+  if (target_.symptom_identifies(candidate.verdict)) {
+    const std::string signature = symptom_signature(build_, candidate.verdict);
+    if (unreproduced_[signature] >= kMaxUnreproduced) {
+      hooks_.on_dropped();
+      return true;
+    }
+    if (!hooks_.claim(signature)) return true;
+  }
+  // Another job may have stored it meanwhile.
+  known_.reload();
+  return count_hit(recognize(candidate, known_, target_));
+}
+
+// Runs the candidate alone, and takes that verdict for it.
+bool Intake::reproduce(Candidate& candidate) {
+  Verdict alone = target_.confirm(candidate.program);
+  if (!alone.diverges()) {
+    // A failure that the search repeats comes from its shortcuts; one that it does not may be flaky.
+    const bool fatal = is_fatal(candidate.verdict.kind);
+    if (fatal || !target_.search({&candidate.program, 1}).front().verdict.diverges()) {
+      alone = target_.confirm(candidate.program);
+    }
+  }
+  if (!alone.diverges()) {
+    ++unreproduced_[symptom_signature(build_, candidate.verdict)];
+    hooks_.on_dropped();
+    return false;
+  }
+  const bool changed = !same_symptom(alone, candidate.verdict);
+  if (changed) ++unreproduced_[symptom_signature(build_, candidate.verdict)];
+  candidate.verdict = std::move(alone);
+  return !changed || !screen(candidate);
+}
+
+bool Intake::investigate(Candidate& candidate) {
+  // The search is seldom wrong about a value, and the minimized program still has to fail alone.
+  int& unreproduced = unreproduced_[symptom_signature(build_, candidate.verdict)];
+  const bool trusted =
+      !profile_.runs_are_cheap && is_silent(candidate.verdict.kind) && unreproduced < kMaxUnreproduced;
+  if (!trusted && !reproduce(candidate)) return false;
+
+  const Allowance allowed = allowance(profile_, candidate.verdict.kind);
+  const bool by_traits = !profile_.runs_are_cheap && !target_.symptom_identifies(candidate.verdict);
+  const double to_conclude =
+      candidate.verdict.kind == Kind::Hang ? kSecondsToConcludeHang : profile_.seconds_to_conclude;
+  KnownBug* twin = nullptr;
+  ShrinkOptions options{.budget = allowed.candidates,
+                        .deadline = options_.deadline - to_conclude,
+                        .backend = options_.backend,
+                        .on_run = hooks_.on_run};
+  options.on_progress = [&](const Program& program) {
+    const auto values = by_traits ? target_.inspect(program) : std::nullopt;
+    twin = values ? known_.twin_of(program, traits_of(program, *values), candidate.verdict) : nullptr;
+    if (twin && (twin == candidate.resumes || deserves_retry(*twin))) twin = nullptr;
+    return !twin;
+  };
+
+  Reduction reduction = shrink(target_, candidate.program, candidate.verdict, options, allowed.confirmations);
+  candidate.program = std::move(reduction.program);
+  if (count_hit(twin)) return false;
+  if (reduction.confirmation.attempts == 0 ||
+      (!reduction.finished && count_ops(candidate.program) > kSmallOps))
+    throw Interrupted();
+  if (reduction.confirmation.failures > 0) {
+    if (!reduction.finished) cut_short_.push_back(to_text(candidate.program));
+    return conclude(candidate, reduction.confirmation);
+  }
+  if (trusted) ++unreproduced;
+  hooks_.on_dropped();
+  return false;
+}
+
+std::string Intake::signature_of(const Program& program, const Verdict& verdict, const Blame& blame) {
+  if (target_.undoing_cures(blame.stage, program, verdict.kind)) return change_signature(build_, blame.stage);
+  if (target_.symptom_identifies(verdict)) return symptom_signature(build_, verdict);
+  const auto values = target_.inspect(program).value_or(std::vector<CallValues>{});
+  return traits_signature(build_, verdict, blame, traits_of(program, values));
+}
+
+bool Intake::conclude(const Candidate& candidate, const Confirmation& confirmation) {
+  const Program& program = candidate.program;
+  const Verdict& verdict = confirmation.verdict;
+  Occurrence occurrence = occurrence_of(program, verdict, build_);
+  occurrence.minimized = true;
+  occurrence.attempts = confirmation.attempts;
+  occurrence.failures = confirmation.failures;
+  hooks_.on_run({&program, 1});
+  occurrence.blame = target_.blame(program, verdict);
+
+  const std::optional<Candidate> general =
+      profile_.runs_are_cheap ? std::nullopt : generalize(target_, program, verdict, occurrence.blame);
+  known_.reload();
+  const KnownBugs::Place own = known_.place_of(signature_of(program, verdict, occurrence.blame));
+  const KnownBugs::Place wider =
+      general ? known_.place_of(signature_of(general->program, general->verdict, occurrence.blame)) : own;
+  KnownBug* bug = own.bug ? own.bug : wider.bug;
+  // Shrinking a stored program further can change its signature.
+  if (!bug) bug = candidate.resumes;
+  if (!bug) bug = known_.cured_with(program, verdict.kind);
+  const bool is_news = !bug || bug->is_fixed;
+
+  const std::string id = corpus_.add_occurrence(options_.run, own.signature, occurrence, bug ? bug->id : "");
+  if (general && wider.signature != own.signature && !wider.bug) {
+    corpus_.add_occurrence(options_.run, wider.signature,
+                           occurrence_of(general->program, general->verdict, build_), id);
+  }
+  hooks_.on_placed(bug ? bug->id : id);
+  hooks_.on_stored();
+  known_.reload();
+  if (bug) ++bug->retries;
+  return is_news;
+}
+
+void Intake::store_raw(const Candidate& candidate) {
+  const std::string signature = symptom_signature(build_, candidate.verdict);
+  RawHits& raw = raw_[signature];
+  if (raw.stored == Corpus::kMaxOccurrences) {
+    ++raw.unsaved;
+    return;
+  }
+  raw.id = corpus_.add_occurrence(options_.run, signature,
+                                  occurrence_of(candidate.program, candidate.verdict, build_));
+  ++raw.stored;
+  hooks_.on_stored();
+}
+
+void Intake::save_backlog(const Candidate* at_hand) {
+  std::set<std::string> programs(cut_short_.begin(), cut_short_.end());
+  for (const Candidate& candidate : queue_.all()) programs.insert(to_text(candidate.program));
+  if (at_hand != nullptr) programs.insert(to_text(at_hand->program));
+  backlog_.keep_only(std::move(programs));
+}
+
+void Intake::save() {
+  save_backlog(nullptr);
+  known_.save_hits(options_.run);
+  std::map<std::string, int64_t> hits;
+  for (auto& [signature, raw] : raw_) {
+    if (raw.unsaved > 0) hits[raw.id] = std::exchange(raw.unsaved, 0);
+  }
+  if (!hits.empty()) corpus_.add_hits(options_.run, hits);
+}
+
+int Intake::finish() {
+  save();
+  return waiting();
+}
+
+double Intake::seconds_per_candidate() const {
+  if (!options_.minimize) return 0;
+  return (seconds_ + profile_.seconds_per_finding) / (investigated_ + 1);
+}
+
+}  // namespace diverge

@@ -1,0 +1,102 @@
+// Turns a search's divergences into stored findings, one for each root cause.
+//
+// A known bug is recognized cheaply, and only counted. Anything else waits its turn, and is then minimized,
+// run alone, blamed and stored. What never fails alone is dropped. What there is no time for goes
+// to the corpus's backlog, and is no finding until a later run has made it one.
+#pragma once
+
+#include <functional>
+#include <vector>
+
+#include "fuzz/triage/backlog.h"
+#include "fuzz/triage/candidate_queue.h"
+#include "fuzz/triage/investigate.h"
+#include "fuzz/triage/known_bugs.h"
+
+namespace diverge {
+
+// What an intake tells its job.
+struct IntakeHooks {
+  // These programs are about to run.
+  std::function<void(std::span<const Program>)> on_run = [](std::span<const Program>) {};
+  // The bug with this minimized program was hit again.
+  std::function<void(const Program&)> on_known = [](const Program&) {};
+  // The candidate at hand belongs to the finding with this ID.
+  std::function<void(const std::string&)> on_placed = [](const std::string&) {};
+  std::function<void()> on_stored = [] {};
+  std::function<void()> on_dropped = [] {};
+  // Asks to be the one job that works on a signature, until the next claim. False if another is.
+  std::function<bool(const std::string&)> claim = [](const std::string&) { return true; };
+};
+
+struct IntakeOptions {
+  std::string run;
+  bool minimize = true;
+  double deadline = kNever;  // of clock_seconds; by then everything has to be stored
+  std::string backend;       // as in ShrinkOptions
+};
+
+class Intake {
+ public:
+  // `corpus` and `target` must outlive this. Tells `on_known` of each of the corpus's bugs once.
+  Intake(Corpus& corpus, Target& target, IntakeOptions options, IntakeHooks hooks);
+
+  // Takes in one job's share of the backlog.
+  void resume(int job = 0, int jobs = 1);
+  void offer(Candidate candidate);
+  // Queues it without looking at it.
+  void postpone(Candidate candidate) { queue_.push(std::move(candidate)); }
+  // Investigates candidates until searching is due its share of the time again; with `all`, until none is
+  // left.
+  void work(bool all = false);
+  // Stores a candidate as it is, unconfirmed.
+  void store_raw(const Candidate& candidate);
+  // Writes the hits and the waiting candidates to the corpus.
+  void save();
+  // Saves, and says how many candidates are left to a later run.
+  int finish();
+
+  int waiting() const { return static_cast<int>(queue_.size()); }
+  // About how long one more candidate would take.
+  double seconds_per_candidate() const;
+
+ private:
+  // Each of these says whether the candidate has been dealt with.
+  bool screen(Candidate& candidate);
+  bool count_hit(KnownBug* bug);
+
+  bool deserves_retry(const KnownBug& bug) const;
+  bool is_due(const Candidate& candidate) const;
+  bool reproduce(Candidate& candidate);
+  void save_backlog(const Candidate* at_hand);
+  std::string signature_of(const Program& program, const Verdict& verdict, const Blame& blame);
+  // These two say whether there is a new finding.
+  bool investigate(Candidate& candidate);
+  bool conclude(const Candidate& candidate, const Confirmation& confirmation);
+
+  Corpus& corpus_;
+  Target& target_;
+  Build build_;
+  const Profile& profile_;
+  IntakeOptions options_;
+  IntakeHooks hooks_;
+  KnownBugs known_;
+  CandidateQueue queue_;
+  Backlog backlog_;
+  std::vector<std::string>
+      cut_short_;  // programs that are left to a later run, such as findings that are half shrunk
+
+  struct RawHits {
+    std::string id;
+    int64_t stored = 0;
+    int64_t unsaved = 0;
+  };
+  std::map<std::string, RawHits> raw_;       // by signature
+  std::map<std::string, int> unreproduced_;  // by signature
+  double started_ = clock_seconds();
+  int investigated_ = 0;
+  double seconds_ = 0;        // spent on those
+  double minor_seconds_ = 0;  // of which on the kinds that are ranked last
+};
+
+}  // namespace diverge

@@ -1,0 +1,123 @@
+#include "fuzz/triage/investigate.h"
+
+#include "engine/ir/edit.h"
+#include "engine/ir/text_format.h"
+#include "oracles/minimize/minimize.h"
+
+namespace diverge {
+namespace {
+
+constexpr int kAttemptsForRate = 5;
+// Roughly, in runs while searching.
+constexpr int kCostOfRunningAlone = 4;
+
+std::vector<bool> each_fails_alone(Target& target, std::span<const Program> candidates,
+                                   const Verdict& verdict) {
+  std::vector<bool> results;
+  for (const Program& candidate : candidates)
+    results.push_back(same_symptom(target.confirm(candidate), verdict));
+  return results;
+}
+
+// A compiler's early stages are cheaper, and answer the question for a bug that lies in them.
+Predicate at_cheapest_stage(Target& target, const Program& program, const Verdict& verdict) {
+  const Predicate whole = same_bug(target, verdict);
+  const std::string backend = target.profile().early_backend;
+  if (backend.empty() || !program.options.backend.empty()) return whole;
+  Predicate early = whole;
+  early.batch_size = 1;  // there is no run of the C++ compiler to share
+  early.holds = [whole, backend](std::span<const Program> candidates) {
+    std::vector<Program> stopped(candidates.begin(), candidates.end());
+    for (Program& candidate : stopped) candidate.options.backend = backend;
+    return whole.holds(stopped);
+  };
+  return early.holds({&program, 1}).front() ? early : whole;
+}
+
+Reduction shrink_and_confirm(Target& target, const Program& program, const Verdict& verdict,
+                             const ShrinkOptions& options, int confirmations, bool alone) {
+  Reduction result;
+  bool abandoned = false;
+  const Predicate searching = alone || !options.backend.empty() ? same_bug(target, verdict)
+                                                                : at_cheapest_stage(target, program, verdict);
+  Predicate predicate = searching;
+  if (alone) predicate.batch_size = 1;
+  predicate.holds = [&](std::span<const Program> candidates) {
+    result.finished = false;
+    if (clock_seconds() > options.deadline || stop_signal() != 0) throw Interrupted();
+    options.on_run(candidates);
+    std::vector<bool> holds =
+        alone ? each_fails_alone(target, candidates, verdict) : searching.holds(candidates);
+    result.finished = true;
+    return holds;
+  };
+  const auto on_progress = [&](const Program& smaller) {
+    abandoned = !options.on_progress(smaller);
+    return !abandoned;
+  };
+  const int budget = alone ? options.budget / kCostOfRunningAlone + 1 : options.budget;
+  result.program = minimize(program, predicate, {.budget = budget, .on_progress = on_progress});
+  if (!options.backend.empty()) result.program.options.backend = options.backend;
+  try {
+    if (!abandoned) result.confirmation = confirm_repeatedly(target, result.program, confirmations);
+  } catch (const Interrupted&) {
+    result.finished = false;
+  }
+  return result;
+}
+
+}  // namespace
+
+Confirmation confirm_repeatedly(Target& target, const Program& program, int attempts) {
+  Confirmation result;
+  while (result.attempts < attempts) {
+    Verdict verdict = target.confirm(program);
+    ++result.attempts;
+    result.failures += verdict.diverges();
+    if (!result.verdict.diverges()) result.verdict = std::move(verdict);
+    if (result.failures != 0 && result.failures != result.attempts)
+      attempts = std::max(attempts, kAttemptsForRate);
+  }
+  return result;
+}
+
+Reduction shrink(Target& target, const Program& program, const Verdict& verdict, const ShrinkOptions& options,
+                 int confirmations) {
+  Reduction quick = shrink_and_confirm(target, program, verdict, options, confirmations, false);
+  const bool hidden = quick.finished && to_text(quick.program) == to_text(program) &&
+                      !same_bug(target, verdict).holds({&program, 1}).front();
+  const bool lost = quick.confirmation.attempts > 0 && !same_sort(quick.confirmation.verdict, verdict) &&
+                    each_fails_alone(target, {&program, 1}, verdict).front();
+  return hidden || lost ? shrink_and_confirm(target, program, verdict, options, confirmations, true) : quick;
+}
+
+std::optional<Candidate> generalize(Target& target, const Program& program, const Verdict& verdict,
+                                    const Blame& blame) {
+  constexpr size_t kMostOperands = 2;
+  const std::vector<Node>& nodes = program.function.body.nodes;
+  if (nodes.empty() || node_name(nodes.back()) == "mul") return std::nullopt;
+  std::vector<Ref> operands;
+  for_each_ref(nodes.back().args, [&](const Arg& arg) { operands.push_back(arg.ref()); });
+  operands.resize(std::min(operands.size(), kMostOperands));
+  for (Ref operand : operands) {
+    Program general = program;
+    Block& body = general.function.body;
+    const Ref product = general.function.new_value();
+    body.nodes.back() = {.op = &op_named("mul"), .args = {operand, 2}, .results = {product}};
+    for (Ref result : nodes.back().results) replace_uses(body, result, product);
+    if (nodes.back().results.empty()) body.results.emplace_back(product);
+    if (!target.inspect(general)) continue;
+    const Verdict seen = target.search({&general, 1}).front().verdict;
+    if (!same_sort(seen, verdict) || seen.aspect != verdict.aspect) continue;
+    // Another error, from another stage, is another bug.
+    if (seen.symptom == verdict.symptom || target.blame(general, seen).stage == blame.stage)
+      return Candidate{std::move(general), seen};
+  }
+  return std::nullopt;
+}
+
+Occurrence occurrence_of(const Program& program, const Verdict& verdict, const Build& build) {
+  return {.program = to_text(program), .ops = count_ops(program), .verdict = verdict, .build = build};
+}
+
+}  // namespace diverge

@@ -1,0 +1,54 @@
+// What is done to one divergent program before it is called a finding: shrinking it, and running it alone.
+#pragma once
+
+#include <functional>
+
+#include "corpus/records.h"
+#include "fuzz/stop.h"
+#include "fuzz/triage/candidate_queue.h"
+#include "oracles/likeness.h"
+
+namespace diverge {
+
+struct Confirmation {
+  Verdict verdict;  // of a run that failed, or of the last one if none did
+  int attempts = 0;
+  int failures = 0;
+};
+
+// Runs the program alone `attempts` times. If the runs disagree, goes on until there is a rate to report.
+Confirmation confirm_repeatedly(Target& target, const Program& program, int attempts);
+
+struct ShrinkOptions {
+  int budget = 400;
+  double deadline = kNever;  // of clock_seconds
+  // What the target compiles every program with, if anything. The result records it.
+  std::string backend;
+  // As for `minimize`.
+  std::function<bool(const Program&)> on_progress = [](const Program&) { return true; };
+  // Told of candidates before they run.
+  std::function<void(std::span<const Program>)> on_run = [](std::span<const Program>) {};
+};
+
+struct Reduction {
+  Program program;
+  bool finished = true;  // false if it was interrupted, or ran into the deadline
+  // Has no attempts if `on_progress` ended the search or it was interrupted.
+  Confirmation confirmation;
+};
+
+// Shrinks a program that fails as `verdict` says, and confirms the result. The search uses the target's
+// shortcuts. If they hide the bug, or the result needs them to fail and the program does not, it starts again
+// without them.
+Reduction shrink(Target& target, const Program& program, const Verdict& verdict, const ShrinkOptions& options,
+                 int confirmations);
+
+// The last op may be no more than the first to touch a bad value, and then each op has a symptom of its own.
+// If a multiplication in its place fails too, that program stands for them all.
+std::optional<Candidate> generalize(Target& target, const Program& program, const Verdict& verdict,
+                                    const Blame& blame);
+
+// With the text and size of the program filled in.
+Occurrence occurrence_of(const Program& program, const Verdict& verdict, const Build& build);
+
+}  // namespace diverge

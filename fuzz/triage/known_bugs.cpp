@@ -1,0 +1,137 @@
+#include "fuzz/triage/known_bugs.h"
+
+#include <algorithm>
+
+#include "engine/ir/text_format.h"
+#include "fuzz/triage/signature.h"
+#include "oracles/likeness.h"
+
+namespace diverge {
+
+void KnownBugs::reload() {
+  for (const Finding& finding : corpus_.findings()) {
+    // One that was never minimized is looked at in full when a program shows it.
+    if (finding.best.build.target != build_.target || !finding.best.minimized) continue;
+    try {
+      load(finding);
+    } catch (const BadInput&) {
+      // Its program uses something that this release lacks, so no generated one can match it.
+    }
+  }
+}
+
+void KnownBugs::load(const Finding& finding) {
+  const bool has_news = !loaded_.contains({finding.id, finding.best.id});
+  if (has_news) {
+    Program smallest = parse_program(finding.best.program);
+    KnownBug& bug = bugs_[finding.id];
+    bug.id = finding.id;
+    bug.kind = finding.kind();
+    bug.stage = finding.best.blame.stage;
+    bug.smallest = std::move(smallest);
+    bug.ops = finding.best.ops;
+  }
+  KnownBug& bug = bugs_.at(finding.id);
+  const bool has_new_alias = std::ranges::any_of(
+      finding.aliases, [&](const Alias& alias) { return !signatures_.contains(alias.signature); });
+  for (const Alias& alias : finding.aliases) signatures_[alias.signature] = finding.id;
+  bug.is_fixed = finding.state == State::Fixed;
+  bug.is_of_this_build = finding.best.build.id == build_.id;
+  // A run or two could not show that a flaky one has gone, and a hang takes a minute to show.
+  if (finding.last_seen >= started_ || finding.best.flaky() || bug.kind == Kind::Hang ||
+      (bug.is_of_this_build && backend_ == bug.smallest.options.backend))
+    bug.still_fails = true;
+  if (!has_news && !has_new_alias) return;
+  for (const Occurrence& occurrence : corpus_.occurrences(finding.id)) {
+    if (loaded_.emplace(finding.id, occurrence.id).second && occurrence.minimized)
+      add_example(bug, occurrence);
+  }
+}
+
+// The signature is worked out again, since the release that stored the program may have had other rules.
+void KnownBugs::add_example(KnownBug& bug, const Occurrence& occurrence) {
+  Example example{parse_program(occurrence.program), occurrence.verdict};
+  if (!target_.symptom_identifies(example.verdict)) {
+    example.traits =
+        traits_of(example.program, target_.inspect(example.program).value_or(std::vector<CallValues>{}));
+    signatures_.emplace(traits_signature(build_, example.verdict, occurrence.blame, example.traits), bug.id);
+  }
+  bug.examples.push_back(std::move(example));
+}
+
+bool KnownBugs::still_fails(KnownBug& bug) {
+  const auto fails = [&](const Example& example) {
+    const auto is_it = [&](const Verdict& now) {
+      return now.diverges() && manner_of(now) == manner_of(example.verdict);
+    };
+    return (!is_fatal(example.verdict.kind) &&
+            is_it(target_.search({&example.program, 1}).front().verdict)) ||
+           is_it(target_.confirm(example.program));
+  };
+  if (bug.is_fixed) return false;
+  try {
+    if (!bug.still_fails) bug.still_fails = std::ranges::any_of(bug.examples, fails);
+  } catch (const BadInput&) {
+    bug.still_fails = false;  // this target cannot run it
+  }
+  return *bug.still_fails;
+}
+
+void KnownBugs::save_hits(const std::string& run) {
+  std::map<std::string, int64_t> hits;
+  for (auto& [id, bug] : bugs_) {
+    if (bug.unsaved_hits > 0) hits[id] = std::exchange(bug.unsaved_hits, 0);
+  }
+  if (!hits.empty()) corpus_.add_hits(run, hits);
+}
+
+KnownBugs::Place KnownBugs::place_of(std::string signature) {
+  for (; signatures_.contains(signature); signature += ", again") {
+    KnownBug& bug = bugs_.at(signatures_.at(signature));
+    if (bug.is_fixed || still_fails(bug)) return {signature, &bug};
+  }
+  return {signature};
+}
+
+KnownBug* KnownBugs::with_program(const std::string& text) {
+  for (auto& [id, bug] : bugs_) {
+    if (!bug.is_fixed && to_text(bug.smallest) == text) return &bug;
+  }
+  return nullptr;
+}
+
+KnownBug* KnownBugs::cured_with(const Program& program, Kind kind) {
+  for (auto& [id, bug] : bugs_) {
+    if (bug.is_fixed || !bug.is_of_this_build) continue;
+    if (!bug.is_a_change) bug.is_a_change = target_.undoing_cures(bug.stage, bug.smallest, bug.kind);
+    if (*bug.is_a_change && target_.undoing_cures(bug.stage, program, kind)) return &bug;
+  }
+  return nullptr;
+}
+
+KnownBug* KnownBugs::twin_of(const Program& program, const Traits& traits, const Verdict& verdict) {
+  const auto is_twin = [&, ops = count_ops(program), manner = manner_of(verdict)](const Example& example) {
+    return example.traits == traits && ops <= count_ops(example.program) &&
+           manner_of(example.verdict) == manner;
+  };
+  for (auto& [id, bug] : bugs_) {
+    if (std::ranges::any_of(bug.examples, is_twin) && still_fails(bug)) return &bug;
+  }
+  return nullptr;
+}
+
+std::vector<KnownBugs::Match> KnownBugs::matches(const Traits& traits, const Verdict& verdict) {
+  std::vector<Match> found;
+  for (auto& [id, bug] : bugs_) {
+    for (const Example& example : bug.examples) {
+      if (!bug.is_fixed && !example.traits.statements.empty() &&
+          manner_of(example.verdict) == manner_of(verdict) &&
+          std::ranges::includes(traits.statements, example.traits.statements))
+        found.push_back({&bug, example.traits});
+    }
+  }
+  std::ranges::stable_sort(found, std::greater(), [](const Match& match) { return match.bug->hits; });
+  return found;
+}
+
+}  // namespace diverge

@@ -1,0 +1,28 @@
+#include "fuzz/triage/signature.h"
+
+#include "oracles/likeness.h"
+
+namespace diverge {
+
+std::string symptom_signature(const Build& build, const Verdict& verdict) {
+  return fmt::format("{} {}: {}", build.target, name(verdict.kind), verdict.symptom);
+}
+
+std::string change_signature(const Build& build, const std::string& stage) {
+  return fmt::format("{} change to {} in {}", build.target, stage, build.id);
+}
+
+std::string traits_signature(const Build& build, const Verdict& verdict, const Blame& blame,
+                             const Traits& traits) {
+  return fmt::format("{} {} in {}{}{}{}: {}", build.target, manner_of(verdict), blame.stage,
+                     blame.culprit.empty() ? "" : ", ", blame.culprit, blame.stale ? " (stale)" : "",
+                     to_string(traits));
+}
+
+std::string manner_of(const Verdict& verdict) {
+  // The innermost frame of a process that dies is a matter of chance.
+  if (is_fatal(verdict.kind)) return std::string(name(verdict.kind));
+  return fmt::format("{} {}", is_silent(verdict.kind) ? "wrong" : name(verdict.kind), verdict.symptom);
+}
+
+}  // namespace diverge

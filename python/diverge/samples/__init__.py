@@ -1,0 +1,1 @@
+"""Valid calls of ops, learned from PyTorch's OpInfo and from schemas."""

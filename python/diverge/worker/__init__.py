@@ -1,0 +1,1 @@
+"""The processes that run programs: their life, their caches, and the shortcuts of a search."""

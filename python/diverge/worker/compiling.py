@@ -1,0 +1,92 @@
+"""A program's compile options, applied to PyTorch."""
+
+from __future__ import annotations
+
+import ast
+import contextlib
+import functools
+import importlib
+from typing import Any, Iterable
+
+import torch
+import torch._dynamo
+
+from . import vectors
+from ..channel import Channel, Json
+from ..program import Function
+
+# torch.compile itself changes these for the length of a call.
+_SET_DURING_CALLS = (
+    *("assume_static_by_default", "automatic_dynamic_shapes", "dynamic_shapes", "specialize_int"),
+    *("capture_scalar_outputs", "capture_dynamic_output_shape_ops"),
+)
+
+
+def compile_function(function: Function, description: Json) -> Function:
+    backend = _make_fx_backend() if description["backend"] == "make_fx" else description["backend"]
+    compiled: Function = torch.compile(
+        function, backend=backend, dynamic=description["dynamic"], fullgraph=description["fullgraph"]
+    )
+    return compiled
+
+
+def graphs_compiled() -> int:
+    """How many graphs Dynamo has handed to backends in this process."""
+    return int(torch._dynamo.utils.counters["stats"]["unique_graphs"])
+
+
+def existing(request: Json, channel: Channel) -> None:
+    """Answers which of the names this release has."""
+    channel.send({name: _find(module, name) is not None for module, name in request["names"]})
+
+
+class Settings:
+    """One program's values of PyTorch's settings, apart from those that this release lacks."""
+
+    def __init__(self, settings: Iterable[list[str]]) -> None:
+        self._parked: dict[tuple[Any, str], Any] = {}
+        for name in _SET_DURING_CALLS:
+            if hasattr(torch._dynamo.config, name):
+                self._parked[torch._dynamo.config, name] = getattr(torch._dynamo.config, name)
+        for module, name, literal, *since in settings:
+            if since and torch.__version__ < since[0]:
+                continue
+            if place := _find(module, name):
+                self._parked[place] = _do_nothing if literal == "..." else ast.literal_eval(literal)
+
+    def swap(self) -> None:
+        """Puts the program's values in force, or the next time puts back those that they replaced."""
+        for (owner, name), value in self._parked.items():
+            self._parked[owner, name] = current = getattr(owner, name)
+            if current is value:
+                continue
+            setattr(owner, name, value)
+            if name == vectors.SETTING:
+                vectors.expose_torch_symbols()
+                vectors.forget_choice()
+
+
+def _do_nothing(*args: object, **kwargs: object) -> None:
+    """Stands in for a pass, while blame asks whether it is guilty."""
+
+
+def _find(module: str, path: str) -> tuple[Any, str] | None:
+    """The object that holds a setting, and its name there. Anything else in a config module is off limits."""
+    *parents, name = path.split(".")
+    with contextlib.suppress(ImportError, AttributeError):
+        root = importlib.import_module(module)
+        known = getattr(root, "_config", None)
+        if known is None or path in known:
+            owner = functools.reduce(getattr, parents, root)
+            getattr(owner, name)
+            return owner, name
+    return None
+
+
+@functools.lru_cache(None)
+def _make_fx_backend() -> Any:
+    """Traces forward and backward with make_fx and the core decompositions, and runs the traces."""
+    from torch._decomp import core_aten_decompositions
+    from torch._dynamo.backends.common import aot_autograd
+
+    return aot_autograd(fw_compiler=lambda graph, _: graph, decompositions=core_aten_decompositions())

@@ -1,0 +1,124 @@
+"""Runs programs eagerly and compiled, and reports each step as it ends. trial.cpp reads the messages.
+
+A message with "running" says whose steps follow, so that a crash can be charged to a program and a side.
+"""
+
+from __future__ import annotations
+
+import itertools
+import os
+import shutil
+import types
+
+import torch
+
+from .. import failures, patches
+from . import compiling, coverage, kernels, lockstep, places, shortcuts, vectors
+from ..channel import Channel, Json
+from ..program import Function, Program
+
+_serial = itertools.count()
+
+
+def run(request: Json, channel: Channel) -> None:
+    runs = []
+    for index, description in enumerate(request["programs"]):
+        channel.send({"running": index, "side": "eager"})
+        try:
+            program = Program(description)
+        except Exception as error:
+            channel.send({"cannot_load": failures.describe(error, compiled=False)})
+            channel.send({"finished": True, "graphs": 0, "features": []})
+            continue
+        for message in program.run(program.function):
+            channel.send(*message)
+        runs.append((SearchRun if shortcuts.taken() else StockRun)(index, program, channel))
+    if patches.in_force("lockstep"):
+        lockstep.run_all(runs)
+    else:
+        for compiled_run in runs:
+            compiled_run.resume()
+            compiled_run.run()
+    if shortcuts.taken():
+        shortcuts.forget_batch(len(runs))
+
+
+class StockRun:
+    """A program's compiled side, as a script would run it."""
+
+    def __init__(self, index: int, program: Program, channel: Channel) -> None:
+        self._index, self._program, self._channel = index, program, channel
+        self._settings = compiling.Settings(self._wanted_settings())
+        self._compiled: Function | None = None
+        self._graphs = 0
+        self._features: list[int] = []
+
+    def resume(self) -> None:
+        self._channel.send({"running": self._index, "side": "compiled"})
+        self._settings.swap()
+        self._graphs -= compiling.graphs_compiled()
+
+    def suspend(self) -> None:
+        self._graphs += compiling.graphs_compiled()
+        self._features += coverage.take_new()
+        self._settings.swap()
+
+    def run(self) -> None:
+        """Starts resumed, and ends suspended."""
+        for message in self._program.run(self._call, self._restart):
+            failure = message.head.get("failure", {})
+            if failure.get("type") == kernels.Fault.__name__:
+                crash = {**failure, "kind": "crash", "type": failure["message"], "message": ""}
+                self._channel.send({"failure": crash})
+                break
+            self._channel.send(*message)
+        self.suspend()
+        self._channel.send({"finished": True, "graphs": self._graphs, "features": self._features})
+
+    def _call(self, *args: object) -> object:
+        if self._compiled is None:
+            self._compiled = compiling.compile_function(self._function(), self._program.description)
+        return self._compiled(*args)
+
+    def _wanted_settings(self) -> list[list[str]]:
+        settings = self._program.description["settings"]
+        return [
+            each for each in settings if each[1] != f"cpp.{vectors.SETTING}" or kernels.builds_vector_code()
+        ]
+
+    def _function(self) -> Function:
+        return self._program.function
+
+    def _restart(self) -> None:
+        torch._dynamo.reset()
+
+
+class SearchRun(StockRun):
+    """The same in a process that other programs share, each with a disk cache of its own."""
+
+    def __init__(self, index: int, program: Program, channel: Channel) -> None:
+        super().__init__(index, program, channel)
+        self._cache = os.path.join(places.current.private, f"program{next(_serial)}")
+
+    def resume(self) -> None:
+        os.environ["TORCHINDUCTOR_CACHE_DIR"] = self._cache
+        super().resume()
+
+    def run(self) -> None:
+        super().run()
+        if not shortcuts.cache_folder_is_fixed():
+            shutil.rmtree(self._cache, ignore_errors=True)
+
+    def _wanted_settings(self) -> list[list[str]]:
+        calls = sum(step["kind"] == "call" for step in self._program.description["steps"])
+        return (shortcuts.WITHOUT_DISK_CACHES if calls < 2 else []) + super()._wanted_settings()
+
+    def _function(self) -> Function:
+        """A copy that Dynamo has never seen: it remembers a function by its code and its file's name."""
+        original = self._program.function
+        code = original.__code__.replace(co_filename=f"<program {next(_serial)}>")
+        return types.FunctionType(code, original.__globals__)
+
+    def _restart(self) -> None:
+        """Resetting Dynamo would disturb the other programs."""
+        self._compiled = None
