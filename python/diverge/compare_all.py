@@ -68,7 +68,13 @@ def differs(a: Any, b: Any, scale: float = 1.0) -> Any:
     return ~torch.isclose(a.to(wide), b.to(wide), rtol * scale, atol * scale, equal_nan=True)
 
 
-def compare(run: Callable[..., None], function: Any, compiled: Any, excuses: List[List[str]], check_values: bool = True) -> None:
+def compare(
+    run: Callable[..., None],
+    function: Any,
+    compiled: Any,
+    excuses: List[List[str]],
+    check_values: bool = True,
+) -> None:
     variations: List[List[Any]] = []
 
     def varied(step: int) -> List[Any]:

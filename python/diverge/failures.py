@@ -1,5 +1,5 @@
-"""An exception as the Failure of oracles/trace.h: its innermost cause, where that was raised, and the evidence
-by which oracles/judge/excuses.cpp tells whether the compiler broke or merely declined."""
+"""An exception as the Failure of oracles/trace.h: its innermost cause, where that was raised, and the
+evidence by which oracles/judge/excuses.cpp tells whether the compiler broke or merely declined."""
 
 from __future__ import annotations
 

@@ -1,8 +1,9 @@
-"""Every change that we make to PyTorch's private parts, and to what it is built on. Any release may move them,
-so each has a probe, and `diverge doctor` lists the outcomes.
+"""Every change that we make to PyTorch's private parts, and to what it is built on. Any release may move
+them, so each has a probe, and `diverge doctor` lists the outcomes.
 
-The scope says where a patch is in force: "server" in every worker, "search" only while searching, and "script"
-around a user's script. oracles/torch/canary.cpp switches off a search's patch that breaks its canaries.
+The scope says where a patch is in force: "server" in every worker, "search" only while searching, and
+"script" around a user's script. oracles/torch/canary.cpp switches off a search's patch that breaks its
+canaries.
 """
 
 from __future__ import annotations
@@ -17,8 +18,8 @@ class Patch(NamedTuple):
     name: str
     scope: str
     replaces: str
-    # Each is "module.function" in this package. The first is given the patch's name, and raises if this release
-    # lacks what it replaces. Without a probe, the patch has to have been used by the canaries.
+    # Each is "module.function" in this package. The first is given the patch's name, and raises if this
+    # release lacks what it replaces. Without a probe, the patch has to have been used by the canaries.
     install: str
     probe: str = ""
     optional: bool = False  # some releases lack what it replaces

@@ -18,7 +18,9 @@ COUNTS = (160, 800, 4_000, 20_000, 100_000)
 
 
 def hunt(args, fault, count, corpus):
-    run = diverge(args, "fuzz", "--inject", fault["name"], "--count", count, "--seed", args.seed, "--corpus", corpus)
+    run = diverge(
+        args, "fuzz", "--inject", fault["name"], "--count", count, "--seed", args.seed, "--corpus", corpus
+    )
     return [finding for finding in run["findings"] if finding["new"]]
 
 
@@ -47,22 +49,33 @@ def main():
         for fault in faults:
             count, findings = counts[fault["name"]], _ = hunt_alone(args, fault, Path(folder, fault["name"]))
             good += is_right(fault, findings)
-            found = ", ".join(f"{f['kind']} in {f['stage']} with {f['ops']} ops" for f in findings) or "nothing"
-            print(f"{'ok  ' if is_right(fault, findings) else 'FAIL'} {fault['name']}: {count} programs, {found}", flush=True)
+            found = (
+                ", ".join(f"{f['kind']} in {f['stage']} with {f['ops']} ops" for f in findings) or "nothing"
+            )
+            print(
+                f"{'ok  ' if is_right(fault, findings) else 'FAIL'} {fault['name']}: {count} programs, {found}",
+                flush=True,
+            )
         print(f"{good} of {len(faults)} faults give one or two findings of at most 6 ops, in the right pass")
 
         pairs = [(a, b) for a in faults for b in faults if a is not b and a["stage"] == b["stage"]]
         good = 0
         for known, fault in pairs:
-            corpus = shutil.copytree(Path(folder, known["name"]), Path(folder, f"{known['name']}+{fault['name']}"))
+            corpus = shutil.copytree(
+                Path(folder, known["name"]), Path(folder, f"{known['name']}+{fault['name']}")
+            )
             # The known fault's seeds change which programs are drawn.
             for count in COUNTS[COUNTS.index(counts[fault["name"]]) :]:
                 if findings := hunt(args, fault, count, corpus):
                     break
             good += 1 <= len(findings) <= 2
             if not 1 <= len(findings) <= 2:
-                print(f"FAIL {fault['name']} beside {known['name']}: {len(findings)} new findings", flush=True)
-        print(f"{good} of {len(pairs)} give one or two new findings when another fault of their pass is known")
+                print(
+                    f"FAIL {fault['name']} beside {known['name']}: {len(findings)} new findings", flush=True
+                )
+        print(
+            f"{good} of {len(pairs)} give one or two new findings when another fault of their pass is known"
+        )
 
 
 if __name__ == "__main__":

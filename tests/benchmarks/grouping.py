@@ -3,9 +3,9 @@
 
     tests/benchmarks/grouping.py --python PYTHON --out DIR
 
-All of them are stored in one corpus and triaged as known. Each in turn is then taken out of a copy of that corpus
-and submitted again, alone and inside padding: it must be reported as new. Last, all the padded ones are submitted
-to the whole corpus, where each that is new is a duplicate.
+All of them are stored in one corpus and triaged as known. Each in turn is then taken out of a copy of that
+corpus and submitted again, alone and inside padding: it must be reported as new. Last, all the padded ones
+are submitted to the whole corpus, where each that is new is a duplicate.
 """
 
 import shutil
@@ -22,7 +22,9 @@ PADDING_OPS = 12
 
 def store(args, corpus, *files):
     """The ID of each file's finding, or None."""
-    results = diverge(args, "check", *files, "--store", "--python", args.python, "--corpus", corpus)["results"]
+    results = diverge(args, "check", *files, "--store", "--python", args.python, "--corpus", corpus)[
+        "results"
+    ]
     return [result.get("finding") for result in results]
 
 
@@ -73,7 +75,9 @@ def main():
 
     again = store(args, whole, *(args.out / "padded" / file.name for file in ids))
     duplicates = [file.stem for file, finding in zip(ids, again) if finding and finding not in known]
-    print(f"{len(duplicates)} of {sum(map(bool, again))} known bugs get a second finding inside padding: {duplicates}")
+    print(
+        f"{len(duplicates)} of {sum(map(bool, again))} known bugs get a second finding inside padding: {duplicates}"
+    )
 
 
 if __name__ == "__main__":

@@ -1,4 +1,5 @@
-"""`check` says `agree` only of what it has compared: every element, call and thread, and all that a caller sees."""
+"""`check` says `agree` only of what it has compared: every element, call and thread, and all that a caller
+sees."""
 
 import os
 import textwrap
@@ -234,7 +235,9 @@ def test_a_library_outside_site_packages_is_judged_like_any_other(diverge, torch
         """
     diverge.write("extra/layers.py", textwrap.dedent(library))
     files = [
-        diverge.write(f"{i}.py", f"{PRELUDE}import layers\ntorch.compile(layers.double, backend={backend})(x)")
+        diverge.write(
+            f"{i}.py", f"{PRELUDE}import layers\ntorch.compile(layers.double, backend={backend})(x)"
+        )
         for i, backend in enumerate(["'eager'", "off_by_one"])
     ]
     environment = dict(os.environ, PYTHONPATH=str(diverge.directory / "extra"))

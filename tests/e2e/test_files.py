@@ -16,7 +16,9 @@ def test_programs_in_upper_case_and_in_fences_are_judged(diverge):
 def test_a_script_is_read_as_python_reads_it_or_as_it_was_pasted(diverge, torch_python):
     diverge.write("REPRO.PY", f"It fails:\n```python\n{textwrap.indent(SCRIPT, '  ')}```\n")
     (diverge.directory / "latin.py").write_bytes(SCRIPT.encode() + b"# caf\xe9\n")
-    pasted, latin = diverge.json("check", "REPRO.PY", "latin.py", "--python", torch_python, status=2)["results"]
+    pasted, latin = diverge.json("check", "REPRO.PY", "latin.py", "--python", torch_python, status=2)[
+        "results"
+    ]
     assert pasted["verdict"] == "agree"
     assert "UTF-8" in latin["reason"]
 
@@ -28,7 +30,9 @@ def program_with(statements, results, options=""):
 def test_many_outputs_are_judged(diverge):
     """At a cubic cost this would take a day."""
     names = [f"t{i}" for i in range(20_000)]
-    diverge.write("many.dvg", program_with("\n".join(f"{t} = add(x, {t[1:]})" for t in names), ", ".join(names)))
+    diverge.write(
+        "many.dvg", program_with("\n".join(f"{t} = add(x, {t[1:]})" for t in names), ", ".join(names))
+    )
     assert diverge.json("check", "many.dvg")["results"][0]["verdict"] == "agree"
 
 

@@ -26,10 +26,12 @@ def test_a_release_that_conda_lacks_comes_as_a_wheel_and_first_as_the_cpu_one(tm
     python = f'#!/bin/sh\\necho "$*" >>{tmp_path}/log\\n'
     manager.write_text(
         f'#!/bin/sh\ncase $* in *pytorch=*) exit 1; esac\nmkdir -p "$4/bin"\n'
-        f"printf '{python}' >\"$4/bin/python\"\nchmod +x \"$4/bin/python\"\n"
+        f'printf \'{python}\' >"$4/bin/python"\nchmod +x "$4/bin/python"\n'
     )
     manager.chmod(0o755)
-    environment = dict(os.environ, PATH=f"{manager.parent}:{os.environ['PATH']}", XDG_CACHE_HOME=str(tmp_path))
+    environment = dict(
+        os.environ, PATH=f"{manager.parent}:{os.environ['PATH']}", XDG_CACHE_HOME=str(tmp_path)
+    )
 
     assert run(GET_TORCH, "2.99.0", env=environment).stdout.endswith("2.99.0/bin/python\n")
 

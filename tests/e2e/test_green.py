@@ -68,13 +68,17 @@ def test_replay_neither_fixes_nor_hides_what_it_did_not_see(diverge, torch_pytho
     diverge.write("mine.py", failing.format("ZeroDivisionError"))
     replay(*mine, status=1)
     assert states() == ["new", "known"]
-    builds = {diverge.json("show", each["id"])["sightings"][0]["build"]["id"] for each in diverge.json("list")}
+    builds = {
+        diverge.json("show", each["id"])["sightings"][0]["build"]["id"] for each in diverge.json("list")
+    }
     assert len(builds) == 2
 
 
 def test_a_setting_that_is_not_on_the_list_is_refused_if_pytorch_has_it(diverge, torch_python):
     for name, setting in (("real", "functorch.visualize_memory_budget_pareto"), ("gone", "inductor.no_such")):
-        diverge.write(f"{name}.dvg", HEALTHY.replace("fn(", f"options backend=eager\nset {setting} = True\nfn("))
+        diverge.write(
+            f"{name}.dvg", HEALTHY.replace("fn(", f"options backend=eager\nset {setting} = True\nfn(")
+        )
     results = diverge.json("check", "real.dvg", "gone.dvg", "--python", torch_python, status=2)["results"]
     assert [result["verdict"] for result in results] == ["error", "agree"]
 
@@ -116,6 +120,8 @@ def test_a_killed_run_takes_its_cpp_compiler_with_it(diverge):
     slow.chmod(0o755)
     diverge.write("healthy.dvg", HEALTHY)
     environment = dict(os.environ, PATH=f"{diverge.directory}:{os.environ['PATH']}", CXX=str(slow))
-    with diverge.start("check", "healthy.dvg", "--backend", "cpp", env=environment) as process, open(fifo) as alive:
+    with diverge.start("check", "healthy.dvg", "--backend", "cpp", env=environment) as process, open(
+        fifo
+    ) as alive:
         process.kill()
         assert select.select([alive], [], [], 120)[0] and alive.read() == ""

@@ -1,4 +1,5 @@
-"""The state of the process and of the thread that a call depends on and may change: modes and random streams."""
+"""The state of the process and of the thread that a call depends on and may change: modes and random
+streams."""
 
 from __future__ import annotations
 
@@ -66,7 +67,9 @@ def _modes() -> list[_Setting]:
         *_autocast(),
         _Setting("the depth of autocast", _autocast_depth, _set_autocast_depth),
         _Setting("the autocast cache", torch.is_autocast_cache_enabled, torch.set_autocast_cache_enabled),
-        _Setting("deterministic mode", core._get_deterministic_algorithms, core._set_deterministic_algorithms),
+        _Setting(
+            "deterministic mode", core._get_deterministic_algorithms, core._set_deterministic_algorithms
+        ),
         _Setting("anomaly mode", torch.is_anomaly_enabled, torch.set_anomaly_enabled),
         _Setting("the number of threads", torch.get_num_threads, torch.set_num_threads),
         _Setting("mkldnn", core._get_mkldnn_enabled, core._set_mkldnn_enabled),
@@ -79,7 +82,12 @@ def _modes() -> list[_Setting]:
 def _autocast() -> Iterator[_Setting]:
     for device, old in (("cpu", "cpu"), ("cuda", "gpu")):
         if hasattr(torch, "get_autocast_dtype"):
-            names = ["is_autocast_enabled", "set_autocast_enabled", "get_autocast_dtype", "set_autocast_dtype"]
+            names = [
+                "is_autocast_enabled",
+                "set_autocast_enabled",
+                "get_autocast_dtype",
+                "set_autocast_dtype",
+            ]
             functions: list[Any] = [functools.partial(getattr(torch, name), device) for name in names]
         else:
             flag = "autocast_cpu_enabled" if device == "cpu" else "autocast_enabled"

@@ -26,15 +26,16 @@ from .snapshot import Invocation, Rehearsal, Snapshot
 from .steps import Perform, Recorded, Reference, Rehearsals, rehearse
 from .turns import Turn
 
-# A call keeps a copy of its state until a backward pass has gone through it. Beyond this, the oldest are given up.
+# A call keeps a copy of its state until a backward pass has gone through it. Beyond this, the oldest are
+# given up.
 _KEPT_BYTES = 1 << 31
 _KEPT_CALLS = 4096
 _KEPT_SPENT = 2
 
 
 def check_script(request: Json, channel: Channel) -> None:
-    """Sends steps (see steps.py), and between them messages that say whose code is about to run and what could not
-    be compared."""
+    """Sends steps (see steps.py), and between them messages that say whose code is about to run and what
+    could not be compared."""
     interceptor = Interceptor(request["path"], request["backend"])
     checker = _Checker(interceptor, channel)
     checker.end(interceptor.run(checker))
@@ -109,7 +110,11 @@ class _Checker:
         if self._interceptor.called_in_child():
             self._unchecked.append("a child process makes compiled calls")
         with self._call_turn.taken(), self._carrying_on(), self._rehearsing():
-            if isinstance(error, RuntimeError) and error is not self._raised and "CompiledFunction" in str(error):
+            if (
+                isinstance(error, RuntimeError)
+                and error is not self._raised
+                and "CompiledFunction" in str(error)
+            ):
                 self._submit(Side([]), Side([], failures.describe(error, compiled=True)))
             elif error is not None:
                 self._channel.send({"ending": self._interceptor.describe_ending(error)})
@@ -132,7 +137,9 @@ class _Checker:
         versions = [tensor._version for tensor in shared]
         expected = rehearse(snapshot, perform)
         if versions != [tensor._version for tensor in shared]:
-            raise _Unchecked("the function writes to a tensor of a torch.func transform, which cannot be copied")
+            raise _Unchecked(
+                "the function writes to a tensor of a torch.func transform, which cannot be copied"
+            )
         violation = _find_violation(snapshot)
         # At once, since the compiled call may crash on it.
         if violation is not None and not violation.only_strides:
@@ -178,7 +185,8 @@ class _Checker:
             size -= self._calls.pop(next(iter(self._calls))).size
 
     def _forget(self, mark: object) -> None:
-        """Its graph has been freed. It stays for a while, since a graph that saves nothing can be used again."""
+        """Its graph has been freed. It stays for a while, since a graph that saves nothing can be used
+        again."""
         self._spent.append(mark)
         while len(self._spent) > _KEPT_SPENT:
             self._calls.pop(self._spent.popleft(), None)
@@ -217,14 +225,18 @@ class _Checker:
     def _compiled_backward(self, backward: Backward, graph: set[Any]) -> Any:
         """Under compiled autograd the whole pass is compiled, so it is compared with the engine's own."""
         leaves = [node.variable for node in graph if hasattr(node, "variable")]
-        if backward.inputs is not None or any(getattr(t, "_post_accumulate_grad_hooks", None) for t in leaves):
+        if backward.inputs is not None or any(
+            getattr(t, "_post_accumulate_grad_hooks", None) for t in leaves
+        ):
             self._unchecked.append("compiled autograd runs with `inputs`, or with hooks after accumulation")
             return backward.run()
 
         def perform(*_: Any) -> Side:
             module = torch._dynamo.compiled_autograd
             with (getattr(module, "_disable", None) or module.disable)():
-                grads = torch.autograd.grad(backward.roots, leaves, backward.cotangents, True, allow_unused=True)
+                grads = torch.autograd.grad(
+                    backward.roots, leaves, backward.cotangents, True, allow_unused=True
+                )
             return _gradients(leaves, grads)
 
         earlier, reference = [leaf.grad for leaf in leaves], None
@@ -302,8 +314,8 @@ class _Checker:
 
     @contextlib.contextmanager
     def _rehearsing(self) -> Iterator[None]:
-        """Only in here is the judge spoken to. If the process dies meanwhile, the compiler is not known to be at
-        fault."""
+        """Only in here is the judge spoken to. If the process dies meanwhile, the compiler is not known to be
+        at fault."""
         with self._rehearsal_turn.taken() as got:
             if not got:
                 raise _Unchecked("a compiled function waits for another thread's compiled call")
@@ -324,7 +336,9 @@ class _Checker:
         except _Unchecked as obstacle:
             self._unchecked.append(str(obstacle))
         except Exception as error:
-            self._unchecked.append(f"a call's state cannot be copied or compared: {type(error).__name__}: {error}")
+            self._unchecked.append(
+                f"a call's state cannot be copied or compared: {type(error).__name__}: {error}"
+            )
 
 
 def _gradients(leaves: list[Any], grads: Sequence[Any]) -> Side:

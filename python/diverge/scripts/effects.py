@@ -51,8 +51,8 @@ def observe_modes(observer: Observer | None = None) -> list[Observation]:
 
 
 def observe_call(snapshot: Snapshot, run: Rehearsal, result: Any, earlier: set[Any]) -> Side:
-    """`earlier` are the storages of earlier results. Of the state, this observes what has changed in this run or
-    in any before it."""
+    """`earlier` are the storages of earlier results. Of the state, this observes what has changed in this run
+    or in any before it."""
     observer, describer = Observer(), Describer(snapshot.name_of)
     outputs = list(describer.result(result))
     unseen = list(describer.opaque)
@@ -95,7 +95,9 @@ def _state(snapshot: Snapshot, run: Rehearsal, describer: Describer) -> Iterator
 
     def slots(contents: dict[Any, Any], name_of: Any) -> dict[Any, Any]:
         """With each tensor among the keys told by its name."""
-        return {name_of(key) if isinstance(key, torch.Tensor) else key: value for key, value in contents.items()}
+        return {
+            name_of(key) if isinstance(key, torch.Tensor) else key: value for key, value in contents.items()
+        }
 
     now = {}
     for number, place in enumerate(snapshot.places):

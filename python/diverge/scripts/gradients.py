@@ -14,8 +14,8 @@ import torch
 
 from ..observe import Observer, has_memory
 from ..schema_oracle import graph_nodes
-from .copies import is_ready, is_transformed
 from .ambient import Ambient
+from .copies import is_ready, is_transformed
 from .effects import Side, output_tensors, stored_tensors
 from .intercept import Backward
 from .snapshot import Rehearsal, Snapshot
@@ -101,7 +101,8 @@ class Region:
             node.metadata[MARK] = mark
 
     def later_hooks(self) -> Iterator[tuple[dict[int, Any], int, Edge]]:
-        """Those that the script has put on the results since: each one's table and key, and the result's edge."""
+        """Those that the script has put on the results since: each one's table and key, and the result's
+        edge."""
         for tensor, edge, count in {id(hooked[0]): hooked for hooked in self._hooked}.values():
             for key in list(tensor._backward_hooks or {})[count:] if edge_of(tensor) == edge else ():
                 yield tensor._backward_hooks, key, edge
@@ -201,9 +202,7 @@ class Passage:
         roots = [rehearsal.tensors[self._exits[edge]] for edge in self._outgoing]
         return self._differentiate(rehearsal, roots, list(self._outgoing.values()))
 
-    def _differentiate(
-        self, rehearsal: Rehearsal, roots: list[Any], cotangents: list[Any]
-    ) -> Side:
+    def _differentiate(self, rehearsal: Rehearsal, roots: list[Any], cotangents: list[Any]) -> Side:
         names: dict[int, str] = {}
         leaves: list[Any] = []
         for index in self._exits.values():

@@ -122,7 +122,9 @@ def _items(value: Any) -> Holder | None:
             lambda: {"": _Opaque(value.get_state())}, lambda saved: value.set_state(saved[""].state), "stream"
         )
     if isinstance(value, random.Random):
-        return Holder(lambda: {"": _Opaque(value.getstate())}, lambda saved: value.setstate(saved[""].state), "stream")
+        return Holder(
+            lambda: {"": _Opaque(value.getstate())}, lambda saved: value.setstate(saved[""].state), "stream"
+        )
     return None
 
 

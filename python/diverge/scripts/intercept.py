@@ -121,7 +121,9 @@ class Interceptor:
         if self.calls > 0 or self.called_in_child():
             return error
         if error is not None:
-            raise BadRequest(f"{self._place(error)}: the script fails before it compiles anything: {_words(error)}")
+            raise BadRequest(
+                f"{self._place(error)}: the script fails before it compiles anything: {_words(error)}"
+            )
         raise BadRequest(f"{self.path}: the script compiles nothing: it calls no result of torch.compile")
 
     def describe_ending(self, error: BaseException) -> str:
@@ -147,7 +149,9 @@ class Interceptor:
         tree = source.parse(self.path)
         apply_early_variables(tree)
         try:
-            return compile(ast.fix_missing_locations(_SoftAsserts().visit(tree)), self.path, "exec", dont_inherit=True)
+            return compile(
+                ast.fix_missing_locations(_SoftAsserts().visit(tree)), self.path, "exec", dont_inherit=True
+            )
         except (SyntaxError, ValueError) as error:
             raise source.refusal(self.path, error) from None
 
@@ -256,7 +260,9 @@ def patch_backward(name: str) -> None:
         if _active[0].phase is not Phase.SCRIPT:
             return engine.run_backward(*args, **kwargs)
         run = functools.partial(engine.run_backward, *args, **kwargs)
-        return _active[0].backward(Backward(list(roots), list(cotangents), list(inputs) or None, retains, run))
+        return _active[0].backward(
+            Backward(list(roots), list(cotangents), list(inputs) or None, retains, run)
+        )
 
     eval_frame.skip_code(run_backward.__code__)
     torch.autograd.Variable._execution_engine = _Engine()

@@ -17,19 +17,22 @@ class Draws:
         self._after_eager = after_eager
         self._is_inductor = getattr(backend, "compiler_name", backend) == "inductor"
         # With this setting, PyTorch promises eager's stream.
-        self._promised = bool(getattr(backend, "config", {}).get("fallback_random", _config().fallback_random))
+        self._promised = bool(
+            getattr(backend, "config", {}).get("fallback_random", _config().fallback_random)
+        )
         self._in_step = False
 
     def compiling(self) -> ContextManager[Any]:
-        """Otherwise Inductor draws from a stream of its own. A call that draws nothing is compiled as it would be."""
+        """Otherwise Inductor draws from a stream of its own. A call that draws nothing is compiled as it
+        would be."""
         return _config().patch(fallback_random=True) if self.any else contextlib.nullcontext()
 
     def note(self, after_compiled: list[bytes]) -> None:
         self._in_step = after_compiled == self._after_eager
 
     def are_shared(self, contiguous: list[bool]) -> bool:
-        """Whether both sides must have put the same numbers in the same places. `contiguous` has an entry for each
-        random op, since a number goes to an address and the compiler chooses the layouts."""
+        """Whether both sides must have put the same numbers in the same places. `contiguous` has an entry for
+        each random op, since a number goes to an address and the compiler chooses the layouts."""
         keeps_order = not self._is_inductor or len(contiguous) < 2 or _inductor_keeps_order()
         return self._promised or (self._in_step and all(contiguous) and keeps_order)
 

@@ -18,8 +18,8 @@ from typing import Any, Callable, Iterator, NamedTuple
 import torch
 
 from . import holders
-from .copies import Copier, is_ready
 from .ambient import Ambient
+from .copies import Copier, is_ready
 from .holders import Contents, Holder
 from .ownership import is_users, is_users_class
 
@@ -111,7 +111,9 @@ class Snapshot:
             kwargs = {name: _swap(value, replacements) for name, value in kwargs.items()}
             invocation = Invocation(_swap(function, replacements), _swap(args, replacements), kwargs)
             with contextlib.redirect_stdout(io.StringIO()):
-                yield Rehearsal(invocation, tensors, [copier.leaf(tensor) for tensor in tensors], replacements)
+                yield Rehearsal(
+                    invocation, tensors, [copier.leaf(tensor) for tensor in tensors], replacements
+                )
         finally:
             for place, contents in zip(self.places, current):
                 _put(place.holder, contents)
@@ -239,5 +241,3 @@ def _swap(value: Any, replacements: dict[int, Any]) -> Any:
     if isinstance(value, types.BuiltinMethodType) and id(value.__self__) in replacements:
         return getattr(replacements[id(value.__self__)], value.__name__)
     return value
-
-

@@ -50,7 +50,12 @@ def _inside_fences(text: str) -> str:
     blocks = [(start + 1, end, language) for (start, language), (end, _) in zip(fences[::2], fences[1::2])]
     # Beside a block that says that it is Python, one that says nothing is its output.
     named = [block for block in blocks if block[2] in _PYTHON[1:]]
-    kept = {number for start, end, language in named or blocks if language in _PYTHON for number in range(start, end)}
+    kept = {
+        number
+        for start, end, language in named or blocks
+        if language in _PYTHON
+        for number in range(start, end)
+    }
     return "\n".join(line if number in kept else "" for number, line in enumerate(lines)) if fences else text
 
 

@@ -104,7 +104,8 @@ def key_text(key: Any) -> str:
 
 
 def _attributes(value: Any) -> dict[str, Any] | None:
-    """None if it has none to go by. What a library keeps in private counts only where it is a tensor or holds some."""
+    """None if it has none to go by. What a library keeps in private counts only where it is a tensor or holds
+    some."""
     if type(value).__module__ == "torch.utils.hooks":  # a handle, which has a serial number
         return {}
     found = [holder.read() for holder in holders.holders_of(value) if holder.kind == "attributes"]

@@ -11,9 +11,9 @@ from typing import Any, Iterable
 import torch
 import torch._dynamo
 
-from . import vectors
 from ..channel import Channel, Json
 from ..program import Function
+from . import vectors
 
 # torch.compile itself changes these for the length of a call.
 _SET_DURING_CALLS = (

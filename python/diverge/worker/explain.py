@@ -9,9 +9,9 @@ import os
 
 import torch
 
-from . import compiling
 from ..channel import BadRequest, Channel, Json
 from ..program import Program
+from . import compiling
 
 # The artifacts of TORCH_LOGS, in the order of the stages. The last is too bulky to print.
 _ARTIFACTS = (

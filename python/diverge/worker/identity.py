@@ -53,7 +53,8 @@ def contents_of(paths: Iterable[str]) -> str:
 
 @functools.lru_cache(None)
 def toolchain_key() -> str:
-    """Changes with the C++ compiler, the processor, and whatever decides which headers and libraries are found."""
+    """Changes with the C++ compiler, the processor, and whatever decides which headers and libraries are
+    found."""
     import torch
 
     compiler = shutil.which(os.environ.get("CXX", "g++")) or sys.executable

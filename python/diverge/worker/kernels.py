@@ -21,8 +21,8 @@ from typing import Any, Callable
 import torch
 
 from .. import patches
-from . import identity, lockstep, places, toolchain, vectors
 from ..internals import lookup
+from . import identity, lockstep, places, toolchain, vectors
 
 _SIGNATURE = re.compile(r'extern "C"\s+void\s+kernel\(([^)]+)\)')
 _PREFIX_INCLUDE = re.compile(r'^\s*#include [<"](.*(?:cpp_prefix|/c[a-z0-9]{51})\.h)[>"]$', re.MULTILINE)
@@ -236,4 +236,6 @@ def install(name: str) -> None:
         return lambda *args: builder.kernel(args[-1], lambda: build_alone(*args))
 
     # The source is the last argument of both.
-    patches.replace(name, compiler, "cpp_pybinding" if hasattr(compiler, "cpp_pybinding") else "cpp", intercept)
+    patches.replace(
+        name, compiler, "cpp_pybinding" if hasattr(compiler, "cpp_pybinding") else "cpp", intercept
+    )

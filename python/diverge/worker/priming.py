@@ -13,8 +13,8 @@ import os
 from typing import Any
 
 from .. import patches
-from . import identity, places, vectors
 from ..internals import lookup
+from . import identity, places, vectors
 
 # What a first compilation imports, in one release or another.
 _LAZY_MODULES = (

@@ -21,8 +21,8 @@ import traceback
 import warnings
 from typing import NoReturn
 
-from . import identity, places
 from ..channel import BadRequest, Channel, Json, serve
+from . import identity, places
 
 _OLDEST = (2, 1)
 
@@ -52,7 +52,9 @@ def start(request: Json, channel: Channel) -> None:
         return
     import torch
 
-    build = identity.identify(os.path.dirname(torch.__file__), torch.__version__, str(torch.version.git_version))
+    build = identity.identify(
+        os.path.dirname(torch.__file__), torch.__version__, str(torch.version.git_version)
+    )
     places.open_caches(request["scratch"], build.binaries, places.digest(request["package"], build.samples))
     backends, operators = _preload(request["preload"]) if request["preload"] else ([], [])
     channel.send(

@@ -1,4 +1,5 @@
-"""Tells a C++ build that fails for what it builds from one that fails because nothing can be built just now."""
+"""Tells a C++ build that fails for what it builds from one that fails because nothing can be built just
+now."""
 
 from __future__ import annotations
 

@@ -13,9 +13,9 @@ import types
 import torch
 
 from .. import failures, patches
-from . import compiling, coverage, kernels, lockstep, places, shortcuts, vectors
 from ..channel import Channel, Json
 from ..program import Function, Program
+from . import compiling, coverage, kernels, lockstep, places, shortcuts, vectors
 
 _serial = itertools.count()
 

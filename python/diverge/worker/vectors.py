@@ -13,8 +13,8 @@ import os
 from typing import Any, Callable
 
 from .. import patches
-from . import identity, places, toolchain
 from ..internals import lookup
+from . import identity, places, toolchain
 
 SETTING = "vec_isa_ok"
 _MODULES = ("_inductor.cpu_vec_isa", "_inductor.codecache")
