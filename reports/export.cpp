@@ -5,7 +5,7 @@
 #include "engine/core/code_writer.h"
 #include "engine/core/text.h"
 #include "engine/ir/text_format.h"
-#include "oracles/torch/python/compile_options.h"
+#include "oracles/torch/compile_paths.h"
 #include "oracles/torch/python_printer.h"
 #include "reports/escape.h"
 
@@ -41,7 +41,7 @@ ScriptOptions script_options(const Repro& repro) {
   if (repro.build.target != "native") options.backend = repro.options.backend;
   // Inductor in its place would make a script that passes while the bug is there.
   const std::string& backend = repro.program.options.backend;
-  const std::vector<std::string>& stock = python::builtin_backends();
+  const std::vector<std::string> stock = compile_path_names();
   if (repro.build.target == "torch" && options.preload.empty() && options.backend.empty() &&
       !backend.empty() && std::find(stock.begin(), stock.end(), backend) == stock.end() &&
       !is_engine_backend(backend))

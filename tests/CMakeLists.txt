@@ -31,3 +31,7 @@ set_tests_properties(gpu PROPERTIES LABELS gpu SKIP_REGULAR_EXPRESSION "PASSED  
 
 add_executable(kernels_benchmark EXCLUDE_FROM_ALL benchmarks/kernels.cpp)
 target_link_libraries(kernels_benchmark PRIVATE diverge_backends diverge_eager)
+
+add_executable(grouping_benchmark EXCLUDE_FROM_ALL benchmarks/grouping.cpp)
+diverge_use_level(grouping_benchmark cold)
+target_link_libraries(grouping_benchmark PRIVATE diverge_fuzz)

@@ -46,6 +46,7 @@ std::vector<int> count_uses(const Function& function) {
 }
 
 bool has_effect(const Node& node, const Program& program) {
+  if (node.mode != nullptr && node.mode->has_effect) return true;
   switch (node.kind) {
     case NodeKind::Op: return node.results.empty();
     case NodeKind::Foreign:
@@ -58,12 +59,13 @@ bool has_effect(const Node& node, const Program& program) {
       return node.results.empty() || op == nullptr ||
              std::any_of(op->schema.params.begin(), op->schema.params.end(), written);
     }
-    case NodeKind::Branch: break;
+    case NodeKind::Region: break;
   }
-  return std::any_of(node.blocks.begin(), node.blocks.end(), [&](const Block& block) {
-    return std::any_of(block.nodes.begin(), block.nodes.end(),
-                       [&](const Node& inner) { return has_effect(inner, program); });
-  });
+  return node.region->has_effect ||
+         std::any_of(node.blocks.begin(), node.blocks.end(), [&](const Block& block) {
+           return std::any_of(block.nodes.begin(), block.nodes.end(),
+                              [&](const Node& inner) { return has_effect(inner, program); });
+         });
 }
 
 void replace_uses(Block& block, Ref value, const Arg& replacement) {

@@ -7,10 +7,17 @@
 namespace diverge {
 namespace {
 
+void require_known(const Construct* construct, const Construct* known) {
+  if (construct != nullptr && construct != known)
+    throw Unsupported("{} runs only on the torch target", construct->keyword());
+}
+
 class NoGradScope {
  public:
-  NoGradScope(Machine& machine, bool active)
-      : machine_(active ? &machine : nullptr), previous_(active && machine.set_grad_enabled(false)) {}
+  NoGradScope(Machine& machine, const Construct* mode) : machine_(mode != nullptr ? &machine : nullptr) {
+    require_known(mode, no_grad_mode());
+    if (mode != nullptr) previous_ = machine.set_grad_enabled(false);
+  }
   NoGradScope(const NoGradScope&) = delete;
   NoGradScope& operator=(const NoGradScope&) = delete;
   ~NoGradScope() {
@@ -19,7 +26,7 @@ class NoGradScope {
 
  private:
   Machine* machine_;
-  bool previous_;
+  bool previous_ = false;
 };
 
 Args apply_op(const Op& op, Form form, const Args& args, Machine& machine) {
@@ -41,6 +48,7 @@ Args run_block(const Program& program, const Block& block, Environment& environm
 }
 
 Args run_branch(const Program& program, const Node& node, Environment& environment, Machine& machine) {
+  require_known(node.region, branch_region());
   Arg condition = resolve(node.args, environment).at(0);
   bool taken = false;
   try {
@@ -49,7 +57,7 @@ Args run_branch(const Program& program, const Node& node, Environment& environme
   } catch (const DataDependent& error) {
     throw BranchOnData(std::string(error.what()));
   }
-  const NoGradScope scope(machine, node.no_grad);
+  const NoGradScope scope(machine, node.mode);
   return run_block(program, node.blocks[taken ? 0 : 1], environment, machine);
 }
 
@@ -64,7 +72,7 @@ Args interpret(const Program& program, const Function& function, const Args& arg
 }
 
 void interpret_node(const Program& program, const Node& node, Environment& environment, Machine& machine) {
-  Args results = node.kind == NodeKind::Branch
+  Args results = node.kind == NodeKind::Region
                      ? run_branch(program, node, environment, machine)
                      : apply_node(program, node, resolve(node.args, environment), machine);
   if (node.results.empty()) return;
@@ -75,7 +83,7 @@ void interpret_node(const Program& program, const Node& node, Environment& envir
 }
 
 Args apply_node(const Program& program, const Node& node, const Args& args, Machine& machine) {
-  const NoGradScope scope(machine, node.no_grad);
+  const NoGradScope scope(machine, node.mode);
   if (node.kind == NodeKind::Op) return apply_op(*node.op, node.form, args, machine);
   if (node.kind != NodeKind::Custom)
     throw Unsupported("{} is outside the catalog, and runs only on the torch target", node.callee);

@@ -38,7 +38,7 @@ std::vector<const CallStep*> Program::calls() const {
 }
 
 std::string node_name(const Node& node) {
-  if (node.kind == NodeKind::Branch) return "if";
+  if (node.kind == NodeKind::Region) return std::string(node.region->keyword());
   if (node.kind != NodeKind::Op) return node.callee;
   return std::string(node.op->name) + (node.form == Form::InPlace ? "_" : "");
 }

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "engine/core/tensor.h"
+#include "engine/ir/construct.h"
 #include "engine/ir/op.h"
 #include "engine/ir/schema.h"
 
@@ -19,7 +20,7 @@ enum class NodeKind : uint8_t {
   Op,       // a catalog op: one argument for each parameter, and then the destination of an out= form
   Custom,   // one of the program's custom ops, with the arguments as the call spells them
   Foreign,  // a PyTorch function outside the catalog ("torch.fft.rfft", "Tensor.ravel"); torch target only
-  Branch,   // `if args[0]`: runs one of two blocks, whose results become the node's
+  Region,   // a construct that owns blocks, whose results become the node's
 };
 
 struct Block;
@@ -32,9 +33,10 @@ struct Node {
   Args args;
   std::vector<std::string> keywords;  // Custom and Foreign: the names of the last arguments
   std::vector<Ref> results;           // lists and tuples that a callee returns are flattened
-  std::vector<Block> blocks;          // Branch: then, else
-  bool no_grad = false;               // runs under torch.no_grad()
-  int line = 0;                       // in the file that it was read from; while minimizing, a tag
+  const Construct* region = nullptr;
+  std::vector<Block> blocks;        // Region: one for each of its clauses
+  const Construct* mode = nullptr;  // if not null, the node runs under it
+  int line = 0;                     // in the file that it was read from; while minimizing, a tag
 };
 
 struct Block {

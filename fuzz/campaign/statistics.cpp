@@ -30,11 +30,11 @@ void Statistics::add_node(const Node& node) {
     case NodeKind::Op: count(Topic::Op, node.op->name); break;
     case NodeKind::Foreign: count(Topic::Op, node.callee); break;
     case NodeKind::Custom: count(Topic::Feature, "custom op"); break;
-    case NodeKind::Branch: count(Topic::Feature, "branch"); break;
+    case NodeKind::Region: count(Topic::Feature, node.region->name); break;
   }
   if (node.form == Form::InPlace) count(Topic::Feature, "in-place op");
   if (node.form == Form::Out) count(Topic::Feature, "out= op");
-  if (node.no_grad) count(Topic::Feature, "no_grad");
+  if (node.mode != nullptr) count(Topic::Feature, node.mode->name);
 }
 
 void Statistics::add_step(const Step& step) {

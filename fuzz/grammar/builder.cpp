@@ -49,7 +49,7 @@ bool Builder::write(std::string_view name, Args args) {
       .add({.op = &row,
             .form = row.results == 0 ? Form::Functional : Form::InPlace,
             .args = with_defaults(row, std::move(args)),
-            .no_grad = no_grad})
+            .mode = no_grad ? no_grad_mode() : nullptr})
       .has_value();
 }
 

@@ -113,7 +113,7 @@ Ref Draft::add_parameter(const Args& arguments) {
 Args Draft::evaluate(const Node& node, Call& call) {
   call.values.resize(program_.function.value_count);
   if (node.kind == NodeKind::Foreign) return evaluate_foreign(node, call);
-  if (node.kind != NodeKind::Branch)
+  if (node.kind != NodeKind::Region)
     return apply_node(program_, node, resolve(node.args, call.values), call.machines->recorder);
   interpret_node(program_, node, call.values, call.machines->recorder);
   return resolve({node.results.begin(), node.results.end()}, call.values);
@@ -181,7 +181,7 @@ std::optional<std::vector<Ref>> Draft::add(Node node) {
   if (!uses_only_existing(node)) return std::nullopt;
   const bool writes = node.kind == NodeKind::Op ? node.form != Form::Functional || node.op->name == "setitem"
                                                 : node.kind != NodeKind::Foreign;
-  if (node.kind == NodeKind::Branch || node.kind == NodeKind::Foreign) {
+  if (node.kind == NodeKind::Region || node.kind == NodeKind::Foreign) {
     for (Ref& result : node.results) result = new_value();
   }
   std::vector<Args> results;  // by call

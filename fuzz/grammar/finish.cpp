@@ -68,7 +68,7 @@ std::optional<WriteStep> draw_write(Builder& g, int index, const Args& outputs) 
   if (!candidates[slot].is<Ref>()) return std::nullopt;
   const Tensor& target = call.machines->evaluator.tensor(candidates[slot].ref());
   if (target.is_zero() || native::overlaps_itself(target)) return std::nullopt;
-  apply_node(g.draft.program(), {.op = &op_named("zero"), .form = Form::InPlace, .no_grad = true},
+  apply_node(g.draft.program(), {.op = &op_named("zero"), .form = Form::InPlace, .mode = no_grad_mode()},
              {candidates[slot]}, call.machines->recorder);
   return WriteStep{index, side, slot};
 }

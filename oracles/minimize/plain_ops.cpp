@@ -25,7 +25,7 @@ Edit replace(const Node& node, std::string_view name, std::vector<size_t> positi
                               .form = found.results.empty() ? Form::InPlace : Form::Functional,
                               .args = with_defaults(op, std::move(args)),
                               .results = found.results,
-                              .no_grad = found.no_grad,
+                              .mode = found.mode,
                               .line = found.line};
                    });
 }
@@ -33,7 +33,7 @@ Edit replace(const Node& node, std::string_view name, std::vector<size_t> positi
 }  // namespace
 
 bool is_plain_op(const Node& node) {
-  if (node.kind != NodeKind::Op) return node.kind == NodeKind::Branch;
+  if (node.kind != NodeKind::Op) return node.kind == NodeKind::Region;
   const Op& op = *node.op;
   if (op.name == "setitem") return false;
   return !op.is_tensor_op() || op.family == Family::View || op.family == Family::Creation ||

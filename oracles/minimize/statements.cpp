@@ -229,7 +229,7 @@ Edits simplify_statements(const Program& program, const Values& /*values*/) {
       edits.push_back(edit_node(variant, node.line,
                                 [change](Program&, Function&, Block&, Node& found) { change(found); }));
     };
-    if (node.no_grad) propose("grad", [](Node& found) { found.no_grad = false; });
+    if (node.mode != nullptr) propose("mode", [](Node& found) { found.mode = nullptr; });
     for (const std::string& keyword : node.keywords) {
       propose(keyword, [keyword](Node& found) {
         const auto position = std::find(found.keywords.begin(), found.keywords.end(), keyword);

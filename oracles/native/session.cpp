@@ -131,7 +131,7 @@ class Session {
     const Arg& target = candidates[step.index];
     const bool is_bool = stack_.top.type(target.ref()).dtype == DType::Bool;
     const Node write{
-        .op = &op_named(is_bool ? "logical_not" : "add"), .form = Form::InPlace, .no_grad = true};
+        .op = &op_named(is_bool ? "logical_not" : "add"), .form = Form::InPlace, .mode = no_grad_mode()};
     apply_node(program_, write, is_bool ? Args{target} : with_defaults(*write.op, {target, 1}), stack_.top);
     return observe(*call);
   }

@@ -5,20 +5,14 @@
 
 #include "engine/ir/edit.h"
 #include "oracles/likeness.h"
+#include "oracles/torch/compile_paths.h"
+#include "oracles/torch/description.h"
 #include "oracles/torch/trial.h"
 
 namespace diverge {
 namespace {
 
 using nlohmann::json;
-
-struct Stage {
-  const char* name;
-  const char* backend;  // runs this stage and those before it
-};
-
-constexpr std::array<Stage, 3> kEarlyStages = {
-    {{"dynamo", "eager"}, {"aot_autograd", "aot_eager"}, {"decompositions", "aot_eager_decomp_partition"}}};
 
 // A part of Inductor, and what switches it off: a setting, or for a value of "..." a function that is
 // skipped.
@@ -81,19 +75,23 @@ class Blamer {
     return results;
   }
 
+  Trial on_path(const Program& program, const std::string& path) const {
+    return {program, describe_program(program, path, runtime_.options().device)};
+  }
+
+  // Tries the paths that run only the first of this one's stages, shortest first.
   void find_stage() {
     const std::string own = description_["backend"];
-    for (const Stage& stage : kEarlyStages) {
-      blame_.stage = stage.name;
-      if (own == stage.backend || (own == "make_fx" && &stage == &kEarlyStages.back())) break;
-      Trial trial{program_, description_};
-      trial.description["backend"] = stage.backend;
-      if (try_all({trial}, {fmt::format("backend=\"{}\"", stage.backend)})[0] == Result::Fails) {
+    std::vector<CompilePath> earlier = {path_named(own)};
+    while (!earlier.back().after.empty()) earlier.push_back(path_named(earlier.back().after));
+    for (; earlier.size() > 1; earlier.pop_back()) {
+      const Trial trial = on_path(program_, std::string(earlier.back().name));
+      if (try_all({trial}, {fmt::format("backend=\"{}\"", earlier.back().name)})[0] == Result::Fails) {
         description_ = trial.description;  // later variations are then cheaper
         break;
       }
-      blame_.stage = own;
     }
+    blame_.stage = earlier.back().stage;
     blame_.ablation.push_back(fmt::format("backend=\"{}\": fails", own));
   }
 
@@ -106,13 +104,13 @@ class Blamer {
     Program alone = program_;
     alone.steps.resize(verdict_.step + 1);
     alone = with_only_call(std::move(alone), call);
-    std::vector<Trial> trials = {{alone, runtime_.describe(alone)}};
+    std::vector<Trial> trials = {on_path(alone, description_["backend"])};
     std::vector<std::string> labels = {fmt::format("call {} alone", call)};
-    trials[0].description["backend"] = description_["backend"];
+    Program dynamic = alone;
     // A recompile makes sizes symbolic, and a miscompile of those is not staleness.
     if (program_.options.dynamic == Dynamic::Automatic) {
-      trials.push_back(trials[0]);
-      trials[1].description["dynamic"] = true;
+      dynamic.options.dynamic = Dynamic::On;
+      trials.push_back(on_path(dynamic, description_["backend"]));
       labels.push_back(labels[0] + ", dynamic=True");
     }
     const std::vector<Result> results = try_all(trials, labels);

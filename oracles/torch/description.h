@@ -1,4 +1,5 @@
-// A program as worker/program.py loads it: its Python module, its compile options and its steps.
+// A program as python/diverge/program.py loads it: its module, the statements that compile it, and its
+// settings.
 #pragma once
 
 #include <nlohmann/json.hpp>

@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "engine/core/text.h"
+#include "oracles/torch/compile_paths.h"
 #include "oracles/torch/foreign.h"
 #include "oracles/torch/python/checks.h"
-#include "oracles/torch/python/compile_options.h"
 #include "oracles/torch/python/custom_ops.h"
 #include "oracles/torch/python/settings.h"
 #include "oracles/torch/python/steps.h"
@@ -35,58 +35,25 @@ std::string import_block(const std::set<std::string>& imports) {
   return text;
 }
 
-// The same backend as in worker/compiling.py.
-void write_make_fx_backend(Source& source) {
-  source.imports.insert("from torch._decomp import core_aten_decompositions");
-  source.imports.insert("from torch._dynamo.backends.common import aot_autograd");
-  source.out.line(
-      "# Traces forward and backward with make_fx and the core decompositions, and runs the traces.");
-  source.out.line(
-      "make_fx = aot_autograd(fw_compiler=lambda graph, _: graph, "
-      "decompositions=core_aten_decompositions())");
-  source.out.line();
-}
-
 // A compiler trusts a schema and need not trip over a wrong one, so the script compiles with a backend that
 // holds the ops to theirs.
-void write_schema_backend(Source& source) {
-  source.imports.insert("from torch._subclasses import CrossRefFakeMode");
-  source.imports.insert("from torch._subclasses.schema_check_mode import SchemaCheckMode");
-  CodeWriter& out = source.out;
-  out.block("def check_schemas(graph, example_inputs):", [&] {
-    out.block("def checked(*args):", [&] {
-      out.block(fmt::format("with CrossRefFakeMode(lambda op: op.namespace != {}), SchemaCheckMode():",
-                            string_literal(source.library)),
-                [&] { out.line("return graph(*args)"); });
-    });
-    out.line("return checked");
-  });
-  out.line();
-}
+constexpr CompilePath kSchemaCheck = {.call = "torch.compile({}, backend=check_schemas)",
+                                      .definitions = R"(from torch._subclasses import CrossRefFakeMode
+from torch._subclasses.schema_check_mode import SchemaCheckMode
+def check_schemas(graph, example_inputs):
+    def checked(*args):
+        with CrossRefFakeMode(lambda op: op.namespace != "repro"), SchemaCheckMode():
+            return graph(*args)
+    return checked)"};
 
-// Writes what the backend needs, and returns the `backend` argument of torch.compile; empty for the default.
-std::string write_backend(Source& source, const ScriptOptions& options) {
-  if (options.verdict && options.verdict->kind == Kind::SchemaViolation) {
-    write_schema_backend(source);
-    return "check_schemas";
-  }
+std::string write_script_compile(Source& source, const ScriptOptions& options) {
+  const Options& own = source.program.options;
+  if (options.verdict && options.verdict->kind == Kind::SchemaViolation)
+    return write_compile(source, kSchemaCheck, own);
   // Which backends the preloaded modules register is not known here.
-  std::vector<std::string> known = builtin_backends();
-  if (!options.preload.empty()) known.push_back(source.program.options.backend);
-  const std::string backend = choose_backend(source.program.options, options.backend, known);
-  if (backend.empty() || backend == builtin_backends().front()) return "";
-  if (backend != "make_fx") return string_literal(backend);
-  write_make_fx_backend(source);
-  return backend;
-}
-
-std::string compile_call(const Options& options, const std::string& backend) {
-  std::vector<std::string> arguments = {"fn"};
-  if (!backend.empty()) arguments.push_back("backend=" + backend);
-  if (options.dynamic != Dynamic::Automatic)
-    arguments.push_back("dynamic=" + literal(options.dynamic == Dynamic::On));
-  if (options.fullgraph) arguments.emplace_back("fullgraph=True");
-  return fmt::format("torch.compile({})", join(arguments));
+  std::vector<std::string> known = compile_path_names();
+  if (!options.preload.empty() && !own.backend.empty()) known.push_back(own.backend);
+  return write_compile(source, path_named(choose_path(own, options.backend, known)), own);
 }
 
 // As worker/vectors.py does it.
@@ -180,7 +147,7 @@ Script script_parts(const Program& program, const ScriptOptions& given) {
   Source source{program, options.device, "repro"};
   write_preloads(source, options.preload);
   write_custom_ops(source);
-  const std::string compiled = compile_call(program.options, write_backend(source, options));
+  const std::string compiled = write_script_compile(source, options);
   write_function(source, "fn", program.function, annotated_scope(source, options));
   source.out.line();
   const std::string checks =
@@ -209,15 +176,14 @@ std::string python_module(const Program& program, const std::string& device, con
   Source source{program, device, library};
   write_custom_ops(source);
   write_function(source, "fn", program.function, {value_names(program.function)});
-  int number = 0;
-  for (const CallStep* call : program.calls()) {
-    const Scope scope{value_names(call->setup)};
-    source.out.block(fmt::format("def call{}():", number++), [&] {
-      write_statements(source, call->setup.body, scope);
-      source.out.line("return {}, [{}]", literal(call->setup.body.results, scope.names),
-                      join(leaves_of(call->setup, scope.names)));
-    });
-  }
+  const std::vector<CallValues> no_values;
+  StepWriter(source, no_values).write_run();
+  return import_block(source.imports) + source.take();
+}
+
+std::string python_compile(const Program& program, const std::string& path) {
+  Source source{program};
+  source.out.line("compiled = " + write_compile(source, path_named(path), program.options));
   return import_block(source.imports) + source.take();
 }
 

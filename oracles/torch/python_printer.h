@@ -42,9 +42,11 @@ Script script_parts(const Program& program, const ScriptOptions& options = {});
 // there, and 0 once it is fixed or torch.compile is replaced by the identity.
 std::string python_script(const Program& program, const ScriptOptions& options = {});
 
-// What the worker runs: the same custom ops and `fn` as in a script, and for each call N a function `callN()`
-// that returns its arguments and the tensors that it passed to `requires_grad`, as two lists.
+// What the worker runs: the custom ops, `fn` and `run(f, step)` of a script that has no verdict.
 // The custom ops are in the operator namespace `library`.
 std::string python_module(const Program& program, const std::string& device, const std::string& library);
+
+// Statements that set `compiled` to `fn` as this compile path compiles it.
+std::string python_compile(const Program& program, const std::string& path);
 
 }  // namespace diverge

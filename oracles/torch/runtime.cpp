@@ -7,13 +7,13 @@
 #include "engine/core/rng.h"
 #include "engine/core/text.h"
 #include "oracles/judge/excuses.h"
+#include "oracles/torch/compile_paths.h"
 #include "oracles/torch/description.h"
 #include "oracles/torch/embedded_files.h"
 #include "oracles/torch/foreign.h"
 #include "oracles/torch/process/machine.h"
 #include "oracles/torch/process/scratch.h"
 #include "oracles/torch/process/worker.h"
-#include "oracles/torch/python/compile_options.h"
 #include "oracles/torch/python/settings.h"
 
 namespace diverge {
@@ -140,7 +140,7 @@ struct Runtime::State {
     if (!about["can_fork"].get<bool>()) start = Start::Spawn;
     cache_directory = about["cache"];
     operators = about["operators"].get<std::vector<std::string>>();
-    backends = python::builtin_backends();
+    backends = compile_path_names();
     for (const json& name : about["backends"]) backends.push_back(name);
     return worker;
   }
@@ -236,7 +236,7 @@ json Runtime::describe(const Program& program) {
     const Reply reply = run(Lane::Eager, "worker.compiling.existing", {{"names", names}});
     if (reply.death || reply.messages.at(0).head.at(setting.name).get<bool>()) python::refuse(setting);
   }
-  return describe_program(program, python::choose_backend(program.options, options().backend, backends()),
+  return describe_program(program, choose_path(program.options, options().backend, backends()),
                           options().device);
 }
 

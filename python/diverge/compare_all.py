@@ -6,9 +6,12 @@ It is a cautious relative of the judge: an element that other legitimate eager r
 import contextlib
 import random
 import re
+from itertools import zip_longest
+from types import SimpleNamespace
 from typing import Any, Callable, Iterator, List
 
 import torch
+import torch._dynamo
 from torch.utils._python_dispatch import TorchDispatchMode
 
 
@@ -47,11 +50,19 @@ def record(run: Callable[..., None], function: Any) -> List[Any]:
         with torch._C._DisableTorchDispatch():
             steps[-1] = [torch.as_tensor(part).detach().clone() for part in parts]
 
+    seen = SimpleNamespace(
+        call=lambda inputs, outputs: observe([*outputs, *inputs]),
+        gradients=lambda leaves, grads: observe(
+            [torch.zeros_like(leaf) if grad is None else grad for leaf, grad in zip_longest(leaves, grads)]
+        ),
+        restart=torch._dynamo.reset,
+    )
+
     @contextlib.contextmanager
-    def step() -> Iterator[Any]:
+    def step(kind: str, call: int) -> Iterator[Any]:
         steps.append([])
         try:
-            yield observe
+            yield seen
         except Exception as error:
             steps[-1] = error
 

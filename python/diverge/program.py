@@ -1,11 +1,12 @@
-"""A program as the C++ side describes it, and its steps run with one function: eager or compiled."""
+"""A program's printed module, and its steps run with one function: eager or compiled."""
 
 from __future__ import annotations
 
+import contextlib
 import linecache
 import os
 import traceback
-from typing import Any, Callable, Iterator, NamedTuple
+from typing import Any, Callable, Iterator, Sequence
 
 import torch
 
@@ -18,10 +19,22 @@ Function = Callable[..., Any]
 _modules_with_ops: dict[str, dict[str, Any]] = {}
 
 
-class Call(NamedTuple):
-    args: list[Any]
-    leaves: list[Any]  # the tensors whose gradients a backward step observes
-    outputs: list[Any]
+class Stop(BaseException):
+    """Raised by the function or by `on_step`, it ends the run."""
+
+
+class Seen:
+    """What the module's `run` reports one step to."""
+
+    def __init__(self, restart: Callable[[], None] | None) -> None:
+        self.message = Message({})
+        self.restart = restart or (lambda: None)
+
+    def call(self, inputs: Sequence[Any], outputs: Sequence[Any]) -> None:
+        self.message = observe.call(inputs, [] if len(outputs) == 1 and outputs[0] is None else outputs)
+
+    def gradients(self, leaves: Sequence[Any], grads: Sequence[Any]) -> None:
+        self.message = observe.gradients(leaves, grads or [None] * len(leaves))
 
 
 class Program:
@@ -32,27 +45,48 @@ class Program:
         self.namespace = _load(description["source"], description["library"], description["defines_ops"])
         self.function: Function = self.namespace["fn"]
 
-    def setup(self, call: int) -> Call:
-        """Fresh arguments for a call, which has no outputs yet."""
-        args, leaves = self.namespace[f"call{call}"]()
-        return Call(args, leaves, [])
+    def compile(self, function: Function) -> Function:
+        namespace = {"fn": function}
+        exec(self.description["compile"], namespace)
+        return namespace["compiled"]
 
-    def run(self, function: Function, restart: Callable[[], None] | None = None) -> Iterator[Message]:
-        """Runs one step for each message that is asked for. `restart` is given for the compiled side."""
-        calls: list[Call | None] = []
+    def run(
+        self,
+        function: Function,
+        on_step: Callable[[str, Message], None],
+        restart: Callable[[], None] | None = None,
+    ) -> None:
+        """`on_step` gets each step's kind and outcome as it ends. `restart` is given for the compiled
+        side."""
+        failed: set[int] = set()
         written: set[int] = set()
-        for step in self.description["steps"]:
+
+        @contextlib.contextmanager
+        def step(kind: str, call: int) -> Iterator[Seen]:
+            seen = Seen(restart)
             try:
-                message = self._step(step, calls, function, restart)
+                yield seen
             except Exception as error:
-                failure = self._describe(error, compiled=restart is not None)
-                if restart is not None and step["kind"] == "backward":
-                    failures.charge_own_write(failure, written_since=step["call"] in written)
-                message = Message({"failure": failure})
-            if step["kind"] == "write":
-                written.add(step["call"])
+                if kind == "call" or call not in failed:
+                    failure = self._describe(error, compiled=restart is not None)
+                    if restart is not None and kind == "backward":
+                        failures.charge_own_write(failure, written_since=call in written)
+                    seen.message = Message({"failure": failure})
+                if kind == "call":
+                    failed.add(call)
+            if kind == "write":
+                written.add(call)
             _end_if_device_is_lost()
-            yield message
+            on_step(kind, seen.message)
+
+        with contextlib.suppress(Stop):
+            self.namespace["run"](function, step)
+
+    def messages(self, function: Function) -> list[Message]:
+        """The outcomes of an eager run."""
+        messages: list[Message] = []
+        self.run(function, lambda _, message: messages.append(message))
+        return messages
 
     def _describe(self, error: Exception, compiled: bool) -> Json:
         """With the operator namespace that exported scripts use, so that a symptom survives shrinking."""
@@ -60,27 +94,6 @@ class Program:
         for text in ("message", "log"):
             failure[text] = failure[text].replace(self.description["library"], "repro")
         return failure
-
-    def _step(
-        self, step: Json, calls: list[Call | None], function: Function, restart: Callable[[], None] | None
-    ) -> Message:
-        if step["kind"] == "restart":
-            if restart is not None:
-                restart()
-            return Message({})
-        if step["kind"] == "call":
-            calls.append(None)
-            fresh = self.setup(len(calls) - 1)
-            fresh.outputs.extend(_as_list(function(*fresh.args)))
-            calls[-1] = fresh
-            return observe.call(fresh.args, fresh.outputs)
-        call = calls[step["call"]]
-        if call is None:
-            return Message({})
-        if step["kind"] == "backward":
-            return observe.gradients(call.leaves, _differentiate(call, step["cotangent"], step["seed"]))
-        _add_one((call.args if step["side"] == "input" else call.outputs)[step["index"]])
-        return observe.call(call.args, call.outputs)
 
 
 def _load(source: str, library: str, defines_ops: bool) -> dict[str, Any]:
@@ -104,41 +117,3 @@ def _end_if_device_is_lost() -> None:
         except RuntimeError:
             traceback.print_exc()
             os.abort()
-
-
-def _as_list(result: Any) -> list[Any]:
-    if result is None:
-        return []
-    return list(result) if isinstance(result, (tuple, list)) else [result]
-
-
-def _differentiate(call: Call, cotangent: str, seed: int) -> list[Any]:
-    """A gradient or None for each leaf."""
-    roots = {i: out for i, out in enumerate(call.outputs) if torch.is_tensor(out) and out.requires_grad}
-    if not roots or not call.leaves:
-        return [None] * len(call.leaves)
-    cotangents = [_cotangent(out, cotangent, seed + i) for i, out in roots.items()]
-    return list(torch.autograd.grad(list(roots.values()), call.leaves, cotangents, allow_unused=True))
-
-
-def _cotangent(output: Any, kind: str, seed: int) -> Any:
-    if kind == "ones":
-        plain = torch.ones(output.shape, dtype=output.dtype, device=output.device)
-    elif kind == "expanded":
-        plain = torch.tensor(0.5, dtype=output.dtype, device=output.device).expand(output.shape)
-    else:
-        values = torch.randint(-8, 9, output.shape, generator=torch.manual_seed(seed)) / 4
-        plain = values.to(output.device, output.dtype)
-        if kind == "transposed":
-            reverse = list(range(output.dim()))[::-1]
-            plain = plain.permute(reverse).contiguous().permute(reverse)
-    # The cotangent of a wrapper subclass is one too.
-    if type(output) is torch.Tensor:
-        return plain
-    return type(output)(plain, _cotangent(output.b, kind, seed))
-
-
-def _add_one(value: Any) -> None:
-    if torch.is_tensor(value):
-        with torch.no_grad():
-            value.logical_not_() if value.dtype == torch.bool else value.add_(1)

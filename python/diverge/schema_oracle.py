@@ -15,7 +15,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from . import failures, observe
 from .channel import Channel, Json
 from .op_call import PYTORCH_LIBRARIES, OpCall, is_written, tensors_in
-from .program import Program
+from .program import Program, Stop
 
 
 class Violation(NamedTuple):
@@ -42,15 +42,14 @@ def check_program(description: Json, channel: Channel) -> None:
         program = Program(description)
     except Exception:
         return
-    for index in range(sum(step["kind"] == "call" for step in description["steps"])):
-        try:
-            args = program.setup(index).args
-        except Exception:
-            continue
-        violation = find_violation(lambda args=args: list(tensors_in(program.function(*args))))  # type: ignore[misc]
+
+    def checked(*args: Any) -> None:
+        violation = find_violation(lambda: list(tensors_in(program.function(*args))))
         if violation is not None:
             channel.send({"failure": failures.schema_violation(violation.message)})
-            return
+            raise Stop
+
+    program.run(checked, lambda kind, message: None)
 
 
 class _SchemaMode(TorchDispatchMode):  # type: ignore[misc]

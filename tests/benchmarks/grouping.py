@@ -1,83 +1,53 @@
 #!/usr/bin/env python3
 """Both errors of grouping, on the programs of corpus/findings that fail on a PyTorch.
 
+    cmake --build build --target grouping_benchmark
     tests/benchmarks/grouping.py --python PYTHON --out DIR
 
-All of them are stored in one corpus and triaged as known. Each in turn is then taken out of a copy of that
-corpus and submitted again, alone and inside padding: it must be reported as new. Last, all the padded ones
-are submitted to the whole corpus, where each that is new is a duplicate.
+All of them are stored in one corpus, as by `check --store`. Each is then submitted, alone and inside padding,
+to a corpus that has all the others as known: it must be reported as new. Programs that the first step joined
+count as swallowed. Last, the padded one is submitted with its own finding known too: new is then a duplicate.
 """
 
-import shutil
-import sqlite3
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+import argparse
+import collections
+import subprocess
 from pathlib import Path
 
-from measure import ROOT, diverge, parser
+from measure import ROOT
 from padding import padded
 
 PADDING_OPS = 12
 
 
-def store(args, corpus, *files):
-    """The ID of each file's finding, or None."""
-    results = diverge(args, "check", *files, "--store", "--python", args.python, "--corpus", corpus)[
-        "results"
-    ]
-    return [result.get("finding") for result in results]
-
-
-def copy_without(corpus, copy, finding):
-    shutil.copytree(corpus, copy)
-    with closing(sqlite3.connect(copy / "corpus.sqlite")) as database, database:
-        aliases = "SELECT id FROM signatures WHERE ?1 IN (id, parent)"
-        database.execute(f"DELETE FROM occurrences WHERE signature IN ({aliases})", [finding])
-        database.execute(f"DELETE FROM signatures WHERE id IN ({aliases})", [finding])
-
-
 def main():
-    options = parser(__doc__)
+    options = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    options.add_argument("--binary", default=ROOT / "build/tests/grouping_benchmark")
     options.add_argument("--python", required=True)
     options.add_argument("--out", type=Path, required=True)
-    options.add_argument("--jobs", type=int, default=1)
     args = options.parse_args()
-    whole = args.out / "whole"
-    (args.out / "padded").mkdir(parents=True)
+    for form, dress in (("alone", str), ("padded", lambda text: padded(text, PADDING_OPS))):
+        (args.out / form).mkdir(parents=True)
+        for file in (ROOT / "corpus/findings").glob("*.dvg"):
+            (args.out / form / file.name).write_text(dress(file.read_text()))
 
-    files = sorted((ROOT / "corpus" / "findings").glob("*.dvg"))
-    ids = {file: finding for file, finding in zip(files, store(args, whole, *files)) if finding}
-    known = set(ids.values())
-    print(f"{len(ids)} programs fail, and are {len(known)} findings", flush=True)
-    for finding in known:
-        diverge(args, "triage", finding, "--state", "known", "--corpus", whole)
-    for file in ids:
-        (args.out / "padded" / file.name).write_text(padded(file.read_text(), PADDING_OPS))
+    trials = collections.defaultdict(dict)
+    with subprocess.Popen([args.binary, args.python, args.out], stdout=subprocess.PIPE, text=True) as run:
+        for line in run.stdout:
+            print(" ", line, end="", flush=True)
+            trial, name, finding, state = line.split()
+            trials[trial][name] = finding, state
+    if run.returncode:
+        raise SystemExit(run.returncode)
 
-    def outcome(file, form):
-        others = [other.stem for other in ids if ids[other] == ids[file] and other != file]
-        if others:
-            return f"swallowed by {others[0]}"
-        copy = args.out / f"{file.stem}.{form}"
-        copy_without(whole, copy, ids[file])
-        (finding,) = store(args, copy, file if form == "alone" else args.out / "padded" / file.name)
-        others = [other.stem for other in ids if ids[other] == finding and other != file]
-        return "does not fail" if not finding else f"swallowed by {others[0]}" if others else "new"
-
-    for form in ("padded", "alone"):
-        outcomes = []
-        with ThreadPoolExecutor(args.jobs) as pool:
-            for file, result in zip(ids, pool.map(outcome, ids, [form] * len(ids))):
-                outcomes.append(result)
-                print(f"  {file.stem}, {form}: {result}", flush=True)
-        failing = len(outcomes) - outcomes.count("does not fail")
-        print(f"{form}: {outcomes.count('new')} of the {failing} that fail are reported as new", flush=True)
-
-    again = store(args, whole, *(args.out / "padded" / file.name for file in ids))
-    duplicates = [file.stem for file, finding in zip(ids, again) if finding and finding not in known]
-    print(
-        f"{len(duplicates)} of {sum(map(bool, again))} known bugs get a second finding inside padding: {duplicates}"
-    )
+    sizes = collections.Counter(finding for finding, _ in trials["stored"].values())
+    joined = {name for name, (finding, _) in trials["stored"].items() if sizes[finding] > 1}
+    print(f"{len(trials['stored'])} programs fail, and are {len(sizes)} findings; joined: {sorted(joined)}")
+    for form in ("alone", "padded"):
+        new = {name for name, (_, state) in trials[form].items() if state == "new"} - joined
+        print(f"{form}: {len(new)} of the {len(trials[form])} that fail are reported as new")
+    twice = [name for name, (_, state) in trials["again"].items() if state == "new"]
+    print(f"{len(twice)} of {len(trials['again'])} known bugs get a second finding inside padding: {twice}")
 
 
 if __name__ == "__main__":

@@ -33,7 +33,9 @@ void drop_default_arguments(Program& program) {
 }
 
 void forget_no_grad(Program& program) {
-  for_each_node(program.function.body, [](Node& node) { node.no_grad &= node.form != Form::Functional; });
+  for_each_node(program.function.body, [](Node& node) {
+    if (node.form == Form::Functional) node.mode = nullptr;
+  });
 }
 
 void elide_clones(Program& program) {

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <array>
 #include <unordered_map>
 
 #include "engine/core/error.h"
@@ -64,10 +65,10 @@ class FunctionParser {
   }
 
   Ref define(const Token& name) {
-    for (std::string_view word :
-         {"None", "True", "False", "true", "false", "nan", "inf", "if", "else", "return", "no_grad"}) {
-      if (name.text == word) lexer_.fail(name, fmt::format("'{}' cannot be the name of a value", word));
-    }
+    constexpr std::array<std::string_view, 8> kWords = {"None",  "True", "False", "true",
+                                                        "false", "nan",  "inf",   "return"};
+    if (std::ranges::count(kWords, name.text) > 0 || is_keyword(name.text))
+      lexer_.fail(name, fmt::format("'{}' cannot be the name of a value", name.text));
     const Ref ref = function_.new_value();
     if (!scope_.emplace(name.text, ref).second)
       lexer_.fail(name, fmt::format("'{}' is already defined", name.text));
@@ -99,7 +100,8 @@ class FunctionParser {
   Node statement() {
     if (++statements_ > kMaxStatements)
       lexer_.fail(lexer_.peek(), fmt::format("more than {} statements", kMaxStatements));
-    Node node{.no_grad = lexer_.accept("no_grad"), .line = lexer_.peek().line};
+    Node node{.mode = find_construct(lexer_.peek().text, Construct::Shape::Mode), .line = lexer_.peek().line};
+    if (node.mode != nullptr) lexer_.expect(node.mode->keyword());
     std::vector<Token> results;
     const std::string_view second = lexer_.peek_second().text;
     if (second == "=" || second == ",") {
@@ -108,8 +110,9 @@ class FunctionParser {
       lexer_.expect("=");
     }
     const Token callee = lexer_.expect(TokenKind::Name, "an op, 'return' or '}'");
-    if (callee.text == "if") {
-      branch(node, callee, results.size());
+    node.region = find_construct(callee.text, Construct::Shape::Region);
+    if (node.region != nullptr) {
+      region(node, callee, results.size());
     } else {
       call(node, callee, results.size());
     }
@@ -117,15 +120,18 @@ class FunctionParser {
     return node;
   }
 
-  void branch(Node& node, const Token& keyword, size_t result_count) {
-    node.kind = NodeKind::Branch;
-    node.args = {argument()};
-    node.blocks.push_back(block());
-    node.blocks.push_back(lexer_.accept("else") ? block() : Block{});
+  void region(Node& node, const Token& keyword, size_t result_count) {
+    node.kind = NodeKind::Region;
+    for (int i = 0; i < node.region->operands; ++i) {
+      if (i > 0) lexer_.expect(",");
+      node.args.push_back(argument());
+    }
+    for (const Clause& clause : node.region->clauses)
+      node.blocks.push_back(node.blocks.empty() || lexer_.accept(clause.keyword) ? block() : Block{});
     for (const Block& arm : node.blocks) {
       if (arm.results.size() == result_count) continue;
-      lexer_.fail(keyword, fmt::format("this 'if' has {} results, but one of its blocks returns {}",
-                                       result_count, arm.results.size()));
+      lexer_.fail(keyword, fmt::format("this '{}' has {} results, but one of its blocks returns {}",
+                                       keyword.text, result_count, arm.results.size()));
     }
   }
 

@@ -32,16 +32,20 @@ class FunctionPrinter {
   }
 
   void statement(const Node& node) {
-    std::string start = node.no_grad ? "no_grad " : "";
+    std::string start = node.mode != nullptr ? fmt::format("{} ", node.mode->keyword()) : "";
     if (!node.results.empty()) start += list({node.results.begin(), node.results.end()}) + " = ";
-    if (node.kind != NodeKind::Branch) {
+    if (node.kind != NodeKind::Region) {
       const std::string_view prefix = node.kind == NodeKind::Custom ? text::kCustomPrefix : "";
       out_.line("{}{}{}({})", start, prefix, node_name(node),
                 join(node.op != nullptr ? row_arguments(node) : spelled_arguments(node)));
       return;
     }
-    out_.block(fmt::format("{}if {} {{", start, list(node.args)), [&] { block(node.blocks[0]); });
-    out_.block("} else {", [&] { block(node.blocks[1]); }, "}");
+    start += fmt::format("{}{}{} {{", node.region->keyword(), node.args.empty() ? "" : " ", list(node.args));
+    for (size_t i = 0; i < node.blocks.size(); ++i) {
+      out_.block(i == 0 ? start : fmt::format("}} {} {{", node.region->clauses[i].keyword),
+                 [&] { block(node.blocks[i]); });
+    }
+    out_.line("}");
   }
 
   std::vector<std::string> row_arguments(const Node& node) const {

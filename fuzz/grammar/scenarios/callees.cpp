@@ -67,9 +67,10 @@ Arg mix_in(Function& function, const Schema& schema, int slot, const Arg& value)
                     .args = with_defaults(row, type.optional ? Args{value, Ref{slot}} : Args{value}),
                     .results = {changed}};
   const Ref result = function.new_value();
-  function.body.nodes.push_back({.kind = NodeKind::Branch,
+  function.body.nodes.push_back({.kind = NodeKind::Region,
                                  .args = {condition},
                                  .results = {result},
+                                 .region = branch_region(),
                                  .blocks = {Block{{}, {value}}, Block{{change}, {changed}}}});
   return result;
 }

@@ -142,9 +142,10 @@ void branch_on_sizes(Builder& g) {
   if (g.rng.chance(0.1)) condition = g.op("sym_not", {condition});
   const Ref x = g.tensor({.dtypes = kNumbers, .min_rank = 1});
   if (x == kNothing || g.info(condition).unbacked) return;
-  g.draft.add({.kind = NodeKind::Branch,
+  g.draft.add({.kind = NodeKind::Region,
                .args = {condition},
                .results = {kNothing},
+               .region = branch_region(),
                .blocks = {branch_arm(g, x, 0), branch_arm(g, x, 1)}});
 }
 

@@ -213,15 +213,7 @@ void write_embedded(Source& source, std::string_view path) {
   const std::string_view text = std::find_if(files.begin(), files.end(), [&](const EmbeddedFile& file) {
                                   return file.path == path;
                                 })->text;
-  bool in_preamble = true;
-  for (const std::string& line : split(text.substr(text.find("\nimport ")), '\n')) {
-    if (line.starts_with("import ") || line.starts_with("from ")) {
-      source.imports.insert(line);
-    } else if (!line.empty() || !in_preamble) {
-      in_preamble = false;
-      source.out.line(line);
-    }
-  }
+  source.paste(text.substr(text.find("\nimport ")));
 }
 
 }  // namespace
@@ -232,24 +224,10 @@ std::string write_one_check(Source& source, const ScriptOptions& options, const 
 
 std::string write_all_checks(Source& source, const ScriptOptions& options, const std::string& compiled) {
   const Program& program = source.program;
-  StepWriter steps(source, options.values);
-  CodeWriter& out = source.out;
-  out.block("def run(f, step):", [&] {
-    if (program.steps.empty()) out.line("pass");
-    for (int i = 0; i < program.steps.size(); ++i) {
-      out.block("with step() as observe:", [&] {
-        steps.write(i, true);
-        if (std::holds_alternative<BackwardStep>(program.steps[i])) {
-          out.line("observe(grads)");
-        } else if (!std::holds_alternative<RestartStep>(program.steps[i])) {
-          out.line("observe({})", steps.outputs_and_inputs());
-        }
-      });
-    }
-  });
-  out.line();
+  StepWriter(source, options.values).write_run();
+  source.out.line();
   write_embedded(source, "compare_all.py");
-  write_excuses(out);
+  write_excuses(source.out);
   const bool arbitrary =
       has_accuracy(program, Accuracy::Random) || has_accuracy(program, Accuracy::Uninitialized);
   return fmt::format("compare(run, fn, {}, EXCUSED{})\n", compiled, arbitrary ? ", check_values=False" : "");

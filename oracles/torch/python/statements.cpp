@@ -1,5 +1,7 @@
 #include "oracles/torch/python/statements.h"
 
+#include <fmt/args.h>
+
 #include <algorithm>
 #include <span>
 
@@ -34,14 +36,18 @@ void write_arm(Source& source, const Node& branch, const Block& arm, const Scope
   }
 }
 
-void write_node(Source& source, const Node& node, const Scope& scope) {
-  if (node.kind == NodeKind::Branch) {
-    source.out.block(fmt::format("if {}:", literal(node.args.at(0), scope.names)),
-                     [&] { write_arm(source, node, node.blocks.at(0), scope); });
-    if (node.results.empty() && node.blocks.at(1).nodes.empty()) return;
-    source.out.block("else:", [&] { write_arm(source, node, node.blocks.at(1), scope); });
-    return;
+void write_region(Source& source, const Node& node, const Scope& scope) {
+  fmt::dynamic_format_arg_store<fmt::format_context> operands;
+  for (const std::string& operand : literals(node.args, scope.names)) operands.push_back(operand);
+  for (size_t i = 0; i < node.blocks.size(); ++i) {
+    if (i > 0 && node.results.empty() && node.blocks[i].nodes.empty()) continue;
+    source.out.block(fmt::vformat(node.region->clauses[i].python, operands),
+                     [&] { write_arm(source, node, node.blocks[i], scope); });
   }
+}
+
+void write_node(Source& source, const Node& node, const Scope& scope) {
+  if (node.kind == NodeKind::Region) return write_region(source, node, scope);
   const Call call = node.kind == NodeKind::Op       ? op_call(source, node, scope.names)
                     : node.kind == NodeKind::Custom ? custom_call(source, node, scope.names)
                                                     : foreign_call(source, node, scope.names);
@@ -56,15 +62,27 @@ void write_node(Source& source, const Node& node, const Scope& scope) {
 
 }  // namespace
 
+void Source::paste(std::string_view text) {
+  bool in_preamble = true;
+  for (const std::string& line : split(text, '\n')) {
+    if (line.starts_with("import ") || line.starts_with("from ")) {
+      imports.insert(line);
+    } else if (!line.empty() || !in_preamble) {
+      in_preamble = false;
+      out.line(line);
+    }
+  }
+}
+
 void write_statements(Source& source, const Block& block, const Scope& scope) {
   for (auto first = block.nodes.begin(); first != block.nodes.end();) {
-    const auto last = std::find_if(first, block.nodes.end(),
-                                   [&](const Node& node) { return node.no_grad != first->no_grad; });
+    const auto last =
+        std::find_if(first, block.nodes.end(), [&](const Node& node) { return node.mode != first->mode; });
     const auto write_run = [&] {
       for (const Node& node : std::span(first, last)) write_node(source, node, scope);
     };
-    if (first->no_grad) {
-      source.out.block("with torch.no_grad():", write_run);
+    if (first->mode != nullptr) {
+      source.out.block(first->mode->clauses[0].python, write_run);
     } else {
       write_run();
     }

@@ -19,6 +19,8 @@ struct Source {
   CodeWriter out{4};
   std::set<std::string> imports = {"import torch"};
 
+  // Writes Python text. Its imports join the file's.
+  void paste(std::string_view text);
   // Returns what has been written, and starts afresh.
   std::string take() { return std::exchange(out, CodeWriter(4)).text(); }
 };

@@ -1,6 +1,7 @@
 #include "oracles/torch/python/steps.h"
 
 #include <algorithm>
+#include <array>
 
 #include "engine/core/error.h"
 #include "engine/core/text.h"
@@ -31,7 +32,7 @@ std::string sizes_text(const Sizes& sizes) {
   return tuple(items);
 }
 
-// The same gradients as worker/program.py makes. `seed` is an expression.
+// `seed` is an expression.
 std::string cotangent_text(Cotangent kind, const std::string& output, const std::string& seed,
                            bool for_pairs) {
   if (kind == Cotangent::Ones) return fmt::format("{0}.new_ones({0}.shape)", output);
@@ -69,6 +70,29 @@ void StepWriter::write(int step, bool observed) {
                                      [&](const Step& other) { return refers_to(other, call_); }));
 }
 
+void StepWriter::write_run() {
+  CodeWriter& out = source_.out;
+  fills_gradients_ = false;
+  const auto write_step = [&](int step) {
+    const Step& current = program_.steps[step];
+    if (std::holds_alternative<RestartStep>(current)) return out.line("seen.restart()");
+    write(step, true);
+    if (!std::holds_alternative<BackwardStep>(current))
+      return out.line("seen.call({}, {})", inputs(), outputs());
+    out.line("seen.gradients([{}], grads)", join(leaves_of(setup(), setup_names())));
+  };
+  constexpr std::array kKinds = {"call", "backward", "write", "restart"};
+  static_assert(kKinds.size() == std::variant_size_v<Step>);
+  out.block("def run(f, step):", [&] {
+    if (program_.steps.empty()) out.line("pass");
+    for (int i = 0; i < program_.steps.size(); ++i) {
+      out.block(
+          fmt::format("with step(\"{}\", {}) as seen:", kKinds.at(program_.steps[i].index()), call_of(i)),
+          [&] { write_step(i); });
+    }
+  });
+}
+
 void StepWriter::write_call(bool named) {
   Scope scope{setup_names(), std::vector<std::string>(setup().value_count)};
   const Args& arguments = setup().body.results;
@@ -89,21 +113,20 @@ void StepWriter::write_backward(const BackwardStep& step, bool observed) {
   const std::string leaves = "[" + join(leaves_of(setup(), setup_names())) + "]";
   if (leaves == "[]") return out.line("grads = []");
   const bool for_pairs = uses(program_, "pair");
+  const char* absent = fills_gradients_ ? "materialize_grads=True" : "allow_unused=True";
   const Tensor* only = program_.function.body.results.size() == 1 ? known_tensor(Side::Output, 0) : nullptr;
   if (only != nullptr && only->requires_grad) {
     out.line("cotangent = {}",
              cotangent_text(step.cotangent, output(0), std::to_string(step.seed), for_pairs));
-    out.line("{}torch.autograd.grad({}, {}, cotangent, materialize_grads=True)", observed ? "grads = " : "",
-             output(0), leaves);
+    out.line("{}torch.autograd.grad({}, {}, cotangent, {})", observed ? "grads = " : "", output(0), leaves,
+             absent);
     return;
   }
   out.line("roots = {{i: t for i, t in enumerate({}) if torch.is_tensor(t) and t.requires_grad}}", outputs());
   out.line("cotangents = [{} for i, t in roots.items()]",
            cotangent_text(step.cotangent, "t", fmt::format("{} + i", step.seed), for_pairs));
-  out.line(
-      "grads = torch.autograd.grad([*roots.values()], {}, cotangents, materialize_grads=True) if roots else "
-      "[]",
-      leaves);
+  out.line("grads = torch.autograd.grad([*roots.values()], {}, cotangents, {}) if roots else []", leaves,
+           absent);
 }
 
 void StepWriter::write_update(const WriteStep& step) {
@@ -136,17 +159,21 @@ Names StepWriter::setup_names() const {
   return names;
 }
 
+bool StepWriter::returns_sequence() const {
+  const Args& results = program_.function.body.results;
+  return results.size() > 1 || (results.size() == 1 && results[0].is<Args>());
+}
+
 std::string StepWriter::result_name() const {
   return program_.calls().size() == 1 ? "out" : fmt::format("out{}", call_);
 }
 
 std::string StepWriter::output(size_t index) const {
-  return program_.function.body.results.size() == 1 ? result_name()
-                                                    : fmt::format("{}[{}]", result_name(), index);
+  return returns_sequence() ? fmt::format("{}[{}]", result_name(), index) : result_name();
 }
 
 std::string StepWriter::outputs() const {
-  return program_.function.body.results.size() <= 1 ? "[" + result_name() + "]" : result_name();
+  return returns_sequence() ? result_name() : "[" + result_name() + "]";
 }
 
 std::string StepWriter::inputs() const {
@@ -155,7 +182,7 @@ std::string StepWriter::inputs() const {
 
 std::string StepWriter::outputs_and_inputs() const {
   std::vector<std::string> items = literals(setup().body.results, setup_names());
-  items.insert(items.begin(), (program_.function.body.results.size() > 1 ? "*" : "") + result_name());
+  items.insert(items.begin(), (returns_sequence() ? "*" : "") + result_name());
   return "[" + join(items) + "]";
 }
 

@@ -17,6 +17,10 @@ class StepWriter {
   // Writes one step. Unless it is `observed`, results that no later step needs get no name.
   void write(int step, bool observed);
 
+  // Writes `def run(f, step):`, with every step in `with step(KIND, CALL) as seen:`. It tells `seen` what it
+  // left. This is all that the worker knows of steps; python/diverge/program.py has its `step`.
+  void write_run();
+
   // Expressions for what the step that was written last has left.
   std::string outputs() const;             // a sequence
   std::string inputs() const;              // a sequence
@@ -36,6 +40,7 @@ class StepWriter {
 
   const Function& setup() const;
   Names setup_names() const;
+  bool returns_sequence() const;
   std::string result_name() const;
   std::string output(size_t index) const;
   // Null unless the value is known to be a tensor.
@@ -45,6 +50,8 @@ class StepWriter {
   const Program& program_;
   const std::vector<CallValues>& values_;
   int call_ = 0;
+  // Without zeros in their place, gradients that are absent are None.
+  bool fills_gradients_ = true;
 };
 
 // "size=(2, 3) stride=(3, 1) float32" for a tensor, the number for a scalar, and empty for None.

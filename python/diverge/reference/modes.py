@@ -179,7 +179,7 @@ def run_program(request: Json, channel: Channel) -> None:
             return program.function(*args)
 
     with mode:
-        messages = list(program.run(function))
+        messages = program.messages(function)
     for message in messages:
         channel.send(*message)
     channel.send({"hazards": mode.hazards()})

@@ -1,4 +1,4 @@
-"""A program's compile options, applied to PyTorch."""
+"""A program's settings, applied to PyTorch."""
 
 from __future__ import annotations
 
@@ -12,7 +12,6 @@ import torch
 import torch._dynamo
 
 from ..channel import Channel, Json
-from ..program import Function
 from . import vectors
 
 # torch.compile itself changes these for the length of a call.
@@ -20,14 +19,6 @@ _SET_DURING_CALLS = (
     *("assume_static_by_default", "automatic_dynamic_shapes", "dynamic_shapes", "specialize_int"),
     *("capture_scalar_outputs", "capture_dynamic_output_shape_ops"),
 )
-
-
-def compile_function(function: Function, description: Json) -> Function:
-    backend = _make_fx_backend() if description["backend"] == "make_fx" else description["backend"]
-    compiled: Function = torch.compile(
-        function, backend=backend, dynamic=description["dynamic"], fullgraph=description["fullgraph"]
-    )
-    return compiled
 
 
 def graphs_compiled() -> int:
@@ -81,12 +72,3 @@ def _find(module: str, path: str) -> tuple[Any, str] | None:
             getattr(owner, name)
             return owner, name
     return None
-
-
-@functools.lru_cache(None)
-def _make_fx_backend() -> Any:
-    """Traces forward and backward with make_fx and the core decompositions, and runs the traces."""
-    from torch._decomp import core_aten_decompositions
-    from torch._dynamo.backends.common import aot_autograd
-
-    return aot_autograd(fw_compiler=lambda graph, _: graph, decompositions=core_aten_decompositions())

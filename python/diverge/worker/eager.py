@@ -21,8 +21,7 @@ def trace(request: Json, channel: Channel) -> None:
         return
     # torch.manual_seed records a stack trace for each kind of accelerator, and inputs are drawn on the CPU.
     with mock.patch.object(torch, "manual_seed", torch.default_generator.manual_seed):
-        for message in program.run(program.function):
-            channel.send(*message)
+        program.run(program.function, lambda _, message: channel.send(*message))
 
 
 def inspect(request: Json, channel: Channel) -> None:
@@ -39,7 +38,7 @@ def inspect(request: Json, channel: Channel) -> None:
         calls.append({name: _frozen(arg) for name, arg in zip(names, args)})
         return watched(*args)
 
-    if not any("failure" in message.head for message in program.run(function)):
+    if not any("failure" in message.head for message in program.messages(function)):
         for values in calls:
             channel.send(*observe.values([values.get(name) for name in names]))
 

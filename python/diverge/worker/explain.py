@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import inspect
 import io
+import itertools
 import logging
 import os
 
 import torch
 
-from ..channel import BadRequest, Channel, Json
+from ..channel import BadRequest, Channel, Json, Message
 from ..program import Program
 from . import compiling
 
@@ -54,11 +55,11 @@ def explain(request: Json, channel: Channel) -> None:
     trace = os.path.join(directory, "trace")
     collector = _start_logging(trace)
     compiling.Settings(program.description["settings"]).swap()
-    compiled = compiling.compile_function(program.function, program.description)
+    numbers = itertools.count()
 
-    steps = zip(program.description["steps"], program.run(compiled, torch._dynamo.reset))
-    for number, (step, message) in enumerate(steps):
-        text = f"==== step {number}: {step['kind']}\n"
+    def report(kind: str, message: Message) -> None:
+        number = next(numbers)
+        text = f"==== step {number}: {kind}\n"
         for artifact, content in collector.take().items():
             path = os.path.join(directory, f"step{number}.{artifact}.txt")
             with open(path, "w", encoding="utf-8") as file:
@@ -67,6 +68,8 @@ def explain(request: Json, channel: Channel) -> None:
         if "failure" in message.head:
             text += f"---- raised\n{message.head['failure']['log']}\n"
         channel.send({"text": text})
+
+    program.run(program.compile(program.function), report, torch._dynamo.reset)
     if os.path.isdir(trace):
         channel.send({"text": f"==== for tlparse: {trace}\n"})
 

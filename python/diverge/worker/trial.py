@@ -13,8 +13,8 @@ import types
 import torch
 
 from .. import failures, patches
-from ..channel import Channel, Json
-from ..program import Function, Program
+from ..channel import Channel, Json, Message
+from ..program import Function, Program, Stop
 from . import compiling, coverage, kernels, lockstep, places, shortcuts, vectors
 
 _serial = itertools.count()
@@ -30,8 +30,7 @@ def run(request: Json, channel: Channel) -> None:
             channel.send({"cannot_load": failures.describe(error, compiled=False)})
             channel.send({"finished": True, "graphs": 0, "features": []})
             continue
-        for message in program.run(program.function):
-            channel.send(*message)
+        program.run(program.function, lambda _, message: channel.send(*message))
         runs.append((SearchRun if shortcuts.taken() else StockRun)(index, program, channel))
     if patches.in_force("lockstep"):
         lockstep.run_all(runs)
@@ -65,19 +64,22 @@ class StockRun:
 
     def run(self) -> None:
         """Starts resumed, and ends suspended."""
-        for message in self._program.run(self._call, self._restart):
-            failure = message.head.get("failure", {})
-            if failure.get("type") == kernels.Fault.__name__:
-                crash = {**failure, "kind": "crash", "type": failure["message"], "message": ""}
-                self._channel.send({"failure": crash})
-                break
-            self._channel.send(*message)
+        self._program.run(self._call, self._report, self._restart)
         self.suspend()
         self._channel.send({"finished": True, "graphs": self._graphs, "features": self._features})
 
+    def _report(self, kind: str, message: Message) -> None:
+        failure = message.head.get("failure", {})
+        if failure.get("type") == kernels.Fault.__name__:
+            self._channel.send(
+                {"failure": {**failure, "kind": "crash", "type": failure["message"], "message": ""}}
+            )
+            raise Stop
+        self._channel.send(*message)
+
     def _call(self, *args: object) -> object:
         if self._compiled is None:
-            self._compiled = compiling.compile_function(self._function(), self._program.description)
+            self._compiled = self._program.compile(self._function())
         return self._compiled(*args)
 
     def _wanted_settings(self) -> list[list[str]]:
@@ -110,7 +112,7 @@ class SearchRun(StockRun):
             shutil.rmtree(self._cache, ignore_errors=True)
 
     def _wanted_settings(self) -> list[list[str]]:
-        calls = sum(step["kind"] == "call" for step in self._program.description["steps"])
+        calls = self._program.description["calls"]
         return (shortcuts.WITHOUT_DISK_CACHES if calls < 2 else []) + super()._wanted_settings()
 
     def _function(self) -> Function:
