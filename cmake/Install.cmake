@@ -5,7 +5,7 @@ include(CMakePackageConfigHelpers)
 include(GNUInstallDirs)
 
 install(TARGETS diverge)
-install(FILES README.md LICENSE TYPE DOC)
+install(FILES README.md CHANGELOG.md LICENSE TYPE DOC)
 install(DIRECTORY docs examples TYPE DOC)
 
 set(data "${CMAKE_INSTALL_DATADIR}/diverge")
@@ -24,8 +24,9 @@ install(FILES "${completion}" DESTINATION "${CMAKE_INSTALL_DATADIR}/bash-complet
 # The compiler's own headers stay private, so that they are free to change.
 set(public_headers
     engine/core/dtype.h engine/core/error.h engine/core/tensor.h
-    engine/ir/arg.h engine/ir/op.h engine/ir/program.h engine/ir/schema.h engine/ir/text_format.h
-    oracles/target.h oracles/trace.h oracles/verdict.h
+    engine/ir/arg.h engine/ir/construct.h engine/ir/op.h engine/ir/program.h engine/ir/schema.h
+    engine/ir/text_format.h
+    oracles/change.h oracles/target.h oracles/trace.h oracles/verdict.h
     oracles/minimize/minimize.h oracles/native/native_target.h
     fuzz/grammar/generator.h)
 foreach(header IN LISTS public_headers)

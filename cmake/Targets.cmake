@@ -37,6 +37,20 @@ function(diverge_library name)
   diverge_use_level(diverge_${name} ${ARG_LEVEL})
 endfunction()
 
+# Puts the files under `folder` that match `pattern` into the target, as what `function` returns.
+function(diverge_embed target function folder pattern)
+  file(GLOB_RECURSE files CONFIGURE_DEPENDS "${folder}/${pattern}")
+  set(source "${CMAKE_CURRENT_BINARY_DIR}/${function}.cpp")
+  set(script "${PROJECT_SOURCE_DIR}/cmake/Embed.cmake")
+  add_custom_command(OUTPUT "${source}"
+                     COMMAND "${CMAKE_COMMAND}" "-DFOLDER=${folder}" "-DPATTERN=${pattern}" "-DFUNCTION=${function}"
+                             "-DOUTPUT=${source}" -P "${script}"
+                     DEPENDS ${files} "${script}"
+                     VERBATIM)
+  target_sources(${target} PRIVATE "${source}")
+  set_source_files_properties("${source}" PROPERTIES COMPILE_OPTIONS -Wno-overlength-strings)
+endfunction()
+
 # diverge_test(FOLDER dependencies...) builds tests/FOLDER as the program FOLDER_test.
 function(diverge_test folder)
   file(GLOB sources CONFIGURE_DEPENDS "${folder}/*.cpp")

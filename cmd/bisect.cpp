@@ -45,7 +45,7 @@ void print_json(const std::vector<Trial>& trials, const Transitions& transitions
                                     {"outcome", trial.outcome}}));
   }
   const auto at = [&](std::optional<int> index) { return index ? results[*index] : Json(); };
-  print(Json::object({{"results", Json::array(results)},
+  print(Json::object({{"results", results},
                       {"first_bad", at(transitions.first_bad)},
                       {"first_good", at(transitions.first_good)}}));
 }

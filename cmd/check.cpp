@@ -27,8 +27,9 @@ void check_one(Checked& checked, Workbench& bench, Workbench& script_bench) {
       checked.program = read_program(checked.file);
     }
     checked.ran = true;
-    checked.verdict = checked.program ? bench.target().confirm(*checked.program)
-                                      : script_bench.scripts().check(checked.file);
+    checked.verdict =
+        checked.program ? bench.target().confirm(*checked.program) : script_bench.check_script(checked.file);
+    if (checked.program) bench.look_behind(*checked.program, checked.verdict);
   } catch (const BadInput& error) {
     checked.error = error.what();
   }
@@ -41,13 +42,12 @@ void print_result(const Checked& checked, bool with_detail) {
   if (with_detail && verdict.diverges() && !verdict.detail.empty()) print_line(indented(verdict.detail));
 }
 
-Json json_of(const Checked& checked) {
-  Json::Members members = members_of(checked.verdict);
-  if (!checked.error.empty())
-    members = {{"verdict", "error"}, {"kind", {}}, {"title", ""}, {"reason", checked.error}};
-  members.insert(members.begin(), {"file", checked.file});
-  if (!checked.finding.empty()) members.emplace_back("finding", checked.finding);
-  return Json::object(members);
+Json result_of(const Checked& checked) {
+  Json members = {{"file", checked.file}};
+  members.update(json_of(checked.verdict));
+  if (!checked.error.empty()) members.update({{"verdict", "error"}, {"reason", checked.error}});
+  if (!checked.finding.empty()) members["finding"] = checked.finding;
+  return members;
 }
 
 void store(const Arguments& arguments, Workbench& bench, std::vector<Checked>& results) {
@@ -92,8 +92,8 @@ std::vector<Checked> check_all(const Arguments& arguments) {
   }
   if (arguments.has("--store")) store(arguments, bench, results);
   std::vector<Json> listed;
-  for (const Checked& checked : results) listed.push_back(json_of(checked));
-  if (arguments.json()) print(Json::object({{"results", Json::array(listed)}}));
+  for (const Checked& checked : results) listed.push_back(result_of(checked));
+  if (arguments.json()) print(Json::object({{"results", listed}}));
   return results;
 }
 
@@ -109,15 +109,17 @@ int git_bisect_status(const Arguments& arguments) {
 }
 
 int run(const Arguments& arguments) {
+  if (arguments.has("--git-bisect") && arguments.has("--baseline"))
+    throw BadInput("--git-bisect does not go with --baseline");
   if (arguments.has("--git-bisect")) return git_bisect_status(arguments);
   int status = kNothingToReport;
   bool judged_any = false;
   for (const Checked& checked : check_all(arguments)) {
     const Verdict& verdict = checked.verdict;
-    if (verdict.diverges()) status = std::max(status, kDivergence);
+    if (verdict.diverges() && verdict.standing != Standing::Old) status = std::max(status, kDivergence);
     if (!checked.error.empty()) status = kBadInput;
-    judged_any |=
-        verdict.outcome == Outcome::Agree || (verdict.outcome == Outcome::Invalid && verdict.compared);
+    judged_any |= verdict.outcome == Outcome::Agree || verdict.diverges() ||
+                  (verdict.outcome == Outcome::Invalid && verdict.compared);
   }
   return status == kNothingToReport && !judged_any ? kNothingJudged : status;
 }
@@ -136,6 +138,7 @@ Command check_command() {
             .help = "Programs, scripts, or directories of programs",
             .required = true,
             .many = true},
+           baseline_option(),
            {"--git-bisect", "", "For `git bisect run`: exit 125 where the build is unusable"},
            {"--store", "", "Minimize what diverges, and add it to the corpus"}},
           run};

@@ -26,6 +26,11 @@ std::vector<Option> shared_options() {
   };
 }
 
+Option baseline_option() {
+  return {"--baseline", "PYTHON",
+          "Report only what passes on this build; `stock` is yours without your own code"};
+}
+
 std::vector<std::string> Arguments::all(const std::string& name) const {
   return has(name) ? values.at(name) : std::vector<std::string>();
 }

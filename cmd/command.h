@@ -60,6 +60,8 @@ struct Command {
 std::vector<Command> commands();
 // The options that every command accepts.
 std::vector<Option> shared_options();
+// For those that compare two builds.
+Option baseline_option();
 
 Command bisect_command();
 Command check_command();

@@ -68,8 +68,6 @@ int total(const Counts& counts) {
   return sum;
 }
 
-Json to_json(const Counts& counts) { return Json::object({counts.begin(), counts.end()}); }
-
 void print_json(const Tally& tally, const Counts& unspellable) {
   std::vector<Json> gaps;
   for (const Gap& gap : tally.gaps) {
@@ -82,9 +80,9 @@ void print_json(const Tally& tally, const Counts& unspellable) {
                       {"conforming", tally.conforming},
                       {"rejected", tally.rejected},
                       {"differing", tally.differing},
-                      {"inconclusive", to_json(tally.inconclusive)},
-                      {"unspellable", to_json(unspellable)},
-                      {"gaps", Json::array(gaps)}}));
+                      {"inconclusive", tally.inconclusive},
+                      {"unspellable", unspellable},
+                      {"gaps", gaps}}));
 }
 
 void print_counts(std::string_view heading, const Counts& counts) {

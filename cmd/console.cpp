@@ -37,7 +37,8 @@ bool write_in_place(const std::string& path, std::string_view text) {
 
 void print_line(std::string_view text) { put_line(stdout, text); }
 
-void print(const Json& value) { print_line(value.text()); }
+// As ASCII, which reads the same in every locale.
+void print(const Json& value) { print_line(value.dump(-1, ' ', true, Json::error_handler_t::replace)); }
 
 void say(std::string_view text) { put_line(stderr, text); }
 

@@ -6,9 +6,11 @@
 #include <string_view>
 #include <vector>
 
-#include "cmd/json.h"
+#include <nlohmann/json.hpp>
 
 namespace diverge::cmd {
+
+using Json = nlohmann::ordered_json;
 
 // Each adds a newline.
 void print_line(std::string_view text = "");

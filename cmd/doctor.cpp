@@ -82,7 +82,7 @@ int run(const Arguments& arguments) {
     rows.push_back({each.name, each.usable ? "ok" : each.is_idle ? "not in use" : "not usable", each.detail});
   }
   if (arguments.json()) {
-    print(Json::object({{"checks", Json::array(listed)}}));
+    print(Json::object({{"checks", listed}}));
   } else {
     print_table(rows);
   }

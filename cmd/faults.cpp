@@ -20,7 +20,7 @@ int run(const Arguments& arguments) {
     for (const auto& fault : backends::printer_faults()) add(fault.name, "backend", fault.description);
   }
   if (arguments.json()) {
-    print(Json::array(listed));
+    print(listed);
   } else {
     print_table(rows);
   }

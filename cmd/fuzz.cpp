@@ -28,6 +28,7 @@ CampaignOptions campaign_of(const Arguments& arguments) {
   options.minimize = !arguments.has("--no-minimize");
   options.feedback = !arguments.has("--no-feedback");
   options.steering = !arguments.has("--no-steering");
+  options.aim = !arguments.has("--no-aim");
   for (const std::string& file : expand_directories(arguments.all("--mutate"))) {
     options.examples.push_back(read_program(file));
   }
@@ -36,7 +37,7 @@ CampaignOptions campaign_of(const Arguments& arguments) {
 
 int64_t count_new(const CampaignStatus& status) {
   return std::count_if(status.discoveries.begin(), status.discoveries.end(),
-                       [](const Discovery& discovery) { return discovery.is_new; });
+                       [](const Discovery& discovery) { return discovery.is_alarm(); });
 }
 
 double percent(int64_t part, const Counts& counts) {
@@ -60,8 +61,10 @@ CampaignStatus run_with_progress(const CampaignOptions& options) {
   };
   CampaignListener listener;
   listener.on_start = [&](const CampaignStatus& status) {
-    announce(fmt::format("fuzzing {} with seed {} and {}, into {}", build_text(status.run.build),
-                         status.run.seed, counted(options.jobs, "job"), options.corpus));
+    const std::string& baseline = status.run.build.baseline;
+    announce(fmt::format("fuzzing {}{} with seed {} and {}, into {}", build_text(status.run.build),
+                         baseline.empty() ? "" : " against " + baseline, status.run.seed,
+                         counted(options.jobs, "job"), options.corpus));
   };
   listener.on_status = [&](const CampaignStatus& status) {
     if (line.is_due()) line.show(progress_text(status));
@@ -77,26 +80,31 @@ CampaignStatus run_with_progress(const CampaignOptions& options) {
 void print_json(const CampaignStatus& status, const CampaignOptions& options) {
   std::vector<Json> findings;
   for (const Discovery& discovery : status.discoveries) {
-    Json::Members members = members_of(discovery.finding);
-    members.emplace_back("new", discovery.is_new);
-    findings.push_back(Json::object(members));
+    Json members = json_of(discovery.finding);
+    members["new"] = discovery.is_new;
+    findings.push_back(members);
   }
   const Counts& counts = status.run.counts;
-  print(Json::object({{"programs", counts.programs},
-                      {"compared", counts.compared},
-                      {"inconclusive", counts.inconclusive},
-                      {"invalid", counts.invalid},
-                      {"diverged", counts.diverged},
-                      {"not_reproduced", status.dropped},
-                      {"postponed", status.postponed},
-                      {"features", status.features},
-                      {"seconds", std::round(status.seconds * 1000) / 1000},
-                      {"cpu_seconds", std::round(status.run.cpu_seconds * 1000) / 1000},
-                      {"seed", options.stream.seed},
-                      {"build", json_of(status.run.build)},
-                      {"interrupted", stop_signal() != 0},
-                      {"shortfall", status.shortfall.empty() ? Json() : Json(status.shortfall)},
-                      {"findings", Json::array(findings)}}));
+  print(Json::object(
+      {{"programs", counts.programs},
+       {"compared", counts.compared},
+       {"inconclusive", counts.inconclusive},
+       {"invalid", counts.invalid},
+       {"diverged", counts.diverged},
+       {"old", status.old},
+       {"changed", status.run.build.baseline.empty()
+                       ? Json()
+                       : Json{{"lines", status.changed_lines}, {"reached", status.reached_lines}}},
+       {"not_reproduced", status.dropped},
+       {"postponed", status.postponed},
+       {"features", status.features},
+       {"seconds", std::round(status.seconds * 1000) / 1000},
+       {"cpu_seconds", std::round(status.run.cpu_seconds * 1000) / 1000},
+       {"seed", options.stream.seed},
+       {"build", json_of(status.run.build)},
+       {"interrupted", stop_signal() != 0},
+       {"shortfall", status.shortfall.empty() ? Json() : Json(status.shortfall)},
+       {"findings", findings}}));
 }
 
 void print_summary(const CampaignStatus& status, const Arguments& arguments) {
@@ -106,6 +114,10 @@ void print_summary(const CampaignStatus& status, const Arguments& arguments) {
                   counted(counts.programs, "program"), duration_text(status.seconds), status.run.cpu_seconds,
                   percent(counts.compared, counts), percent(counts.inconclusive, counts),
                   percent(counts.invalid, counts)));
+  if (!status.run.build.baseline.empty()) {
+    print_line(fmt::format("Reached {} of {}. {} failed on the baseline too.", status.reached_lines,
+                           counted(status.changed_lines, "changed line"), counted(status.old, "program")));
+  }
   if (status.dropped > 0) {
     print_line(fmt::format("Dropped {} that did not happen again in a new process.",
                            counted(status.dropped, "divergence")));
@@ -116,11 +128,13 @@ void print_summary(const CampaignStatus& status, const Arguments& arguments) {
   }
   std::vector<Finding> fresh;
   for (const Discovery& discovery : status.discoveries) {
-    if (discovery.is_new) fresh.push_back(discovery.finding);
+    if (discovery.is_alarm()) fresh.push_back(discovery.finding);
   }
   const size_t old = status.discoveries.size() - fresh.size();
   print_line(fmt::format("{}{}.", fresh.empty() ? "No new findings" : counted(fresh.size(), "new finding"),
-                         old > 0 ? fmt::format(", and {} that the corpus had", old) : ""));
+                         old > 0 ? fmt::format(", and {} that the corpus {}had", old,
+                                               arguments.has("--baseline") ? "or the baseline " : "")
+                                 : ""));
   if (!fresh.empty()) {
     print_line();
     print_findings(fresh);
@@ -133,7 +147,7 @@ void print_summary(const CampaignStatus& status, const Arguments& arguments) {
   };
   if (!fresh.empty()) {
     suggest({"show", fresh.front().id}, false);
-    suggest({"export", fresh.front().id, "--format", "py", "-o", "repro.py"}, arguments.has("--preload"));
+    suggest({"export", fresh.front().id, "--format", "py", "-o", "repro.py"}, false);
     suggest({"report", "--format", "html", "-o", "report.html"}, false);
     return;
   }
@@ -164,17 +178,19 @@ int run(const Arguments& arguments) {
 
 Command fuzz_command() {
   std::vector<Option> options = generation_options();
+  options.push_back(baseline_option());
+  options.push_back({"--no-aim", "", "Do not aim at the lines that differ from the baseline"});
   options.push_back({"--mutate", "PATH", "Also mutate this .dvg file, or those in this directory"});
   options.push_back({"--no-feedback", "", "Do not mutate programs that reached something new"});
   options.push_back({"--no-steering", "", "Do not steer away from known bugs"});
-  return {
-      "fuzz",
-      "Generate, judge, confirm, minimize and store",
-      "With no limit given, a short run. --time covers minimization too. Ctrl-C keeps everything.\n"
-      "Exits 1 if there is a new or regressed finding, and 3 if too few programs were compared.",
-      {"fuzz", "fuzz --python .venv --time 8h --jobs 16", "fuzz --python python3 --focus guards,unbacked"},
-      options,
-      run};
+  return {"fuzz",
+          "Generate, judge, confirm, minimize and store",
+          "With no limit given, a short run. --time covers minimization too. Ctrl-C keeps everything.\n"
+          "Exits 1 if there is a new or regressed finding, and 3 if too few programs were compared.",
+          {"fuzz", "fuzz --python .venv --time 8h --jobs 16", "fuzz --python python3 --focus guards,unbacked",
+           "fuzz --python tonight --baseline yesterday --time 30m"},
+          options,
+          run};
 }
 
 }  // namespace diverge::cmd

@@ -38,7 +38,7 @@ int run(const Arguments& arguments) {
   }
   say(fmt::format("wrote {} to {}, with seed {}", counted(files.size(), "program"), directory.string(),
                   stream.seed));
-  if (arguments.json()) print(Json::object({{"seed", stream.seed}, {"files", Json::array(files)}}));
+  if (arguments.json()) print(Json::object({{"seed", stream.seed}, {"files", files}}));
   return kNothingToReport;
 }
 

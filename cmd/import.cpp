@@ -17,9 +17,9 @@ int run(const Arguments& arguments) {
 
   const int ops = count_ops(repro.program);
   if (arguments.json()) {
-    Json::Members members = members_of(repro.verdict);
+    Json members = json_of(repro.verdict);
     members.insert(members.begin(), {{"output", output}, {"ops", ops}});
-    print(Json::object(members));
+    print(members);
   } else if (output != "-") {
     print_line(fmt::format("{}: {}; {}", output, counted(ops, "op"), verdict_text(repro.verdict)));
   }

@@ -48,8 +48,8 @@ int run(const Arguments& arguments) {
 
   if (arguments.json()) {
     std::vector<Json> listed;
-    for (const Finding& finding : findings) listed.push_back(Json::object(members_of(finding)));
-    print(Json::array(listed));
+    for (const Finding& finding : findings) listed.push_back(json_of(finding));
+    print(listed);
   } else if (findings.empty()) {
     print_line("No findings.");
   } else {

@@ -48,6 +48,7 @@ int run(const Arguments& arguments) {
                         {"ops_after", ops_after},
                         {"kind", name(verdict.kind)},
                         {"title", verdict.title},
+                        {"regression", json_of(verdict.standing)},
                         {"finished", reduction.finished},
                         {"output", output}}));
   } else if (output != "-") {
@@ -69,6 +70,7 @@ Command minimize_command() {
             .value = "OUT",
             .help = "A standalone script if it ends in .py, else a program",
             .required = true},
+           baseline_option(),
            {"--time", "TIME", "Stop after this much wall time"},
            {"--budget", "N", "Run at most this many candidates"}},
           run};

@@ -49,7 +49,7 @@ int run(const Arguments& arguments) {
   }
 
   if (arguments.json()) {
-    print(Json::array(listed));
+    print(listed);
   } else {
     print_table(rows);
     say(fmt::format("{} native ops and {} foreign ones", native, listed.size() - native));

@@ -5,11 +5,19 @@
 namespace diverge::cmd {
 namespace {
 
+std::string_view standing_tag(Standing standing) {
+  return standing == Standing::Regression ? "[regression] " : standing == Standing::Old ? "[old] " : "";
+}
+
 Json text_or_null(std::string_view text) { return text.empty() ? Json() : Json(text); }
 
 }  // namespace
 
-Json::Members members_of(const Finding& finding) {
+Json json_of(Standing standing) {
+  return standing == Standing::Unknown ? Json() : Json(standing == Standing::Regression);
+}
+
+Json json_of(const Finding& finding) {
   const Occurrence& best = finding.best;
   return {{"id", finding.id},
           {"kind", name(finding.kind())},
@@ -21,6 +29,7 @@ Json::Members members_of(const Finding& finding) {
           {"attempts", best.attempts},
           {"minimized", best.minimized},
           {"state", name(finding.state)},
+          {"regression", json_of(finding.standing)},
           {"target", best.build.target},
           {"stage", text_or_null(best.blame.stage)},
           {"culprit", text_or_null(best.blame.culprit)},
@@ -30,11 +39,14 @@ Json::Members members_of(const Finding& finding) {
           {"last_seen", time_text(finding.last_seen)}};
 }
 
-Json::Members members_of(const Verdict& verdict) {
-  return {
-      {"verdict", name(verdict.outcome)}, {"kind", verdict.diverges() ? Json(name(verdict.kind)) : Json()},
-      {"title", verdict.title},           {"reason", verdict.reason},
-      {"detail", verdict.detail},         {"compared", verdict.compared}};
+Json json_of(const Verdict& verdict) {
+  return {{"verdict", name(verdict.outcome)},
+          {"kind", verdict.diverges() ? Json(name(verdict.kind)) : Json()},
+          {"title", verdict.title},
+          {"reason", verdict.reason},
+          {"detail", verdict.detail},
+          {"compared", verdict.compared},
+          {"regression", json_of(verdict.standing)}};
 }
 
 Json json_of(const Build& build) {
@@ -50,14 +62,16 @@ std::string build_text(const Build& build) {
 }
 
 std::string verdict_text(const Verdict& verdict) {
-  if (verdict.diverges()) return fmt::format("{}: {}", name(verdict.kind), verdict.title);
+  if (verdict.diverges())
+    return fmt::format("{}: {}{}", name(verdict.kind), standing_tag(verdict.standing), verdict.title);
   return fmt::format("{}{}{}", name(verdict.outcome), verdict.reason.empty() ? "" : ": ", verdict.reason);
 }
 
 std::string headline(const Finding& finding) {
   const Occurrence& best = finding.best;
-  if (best.flaky()) return fmt::format("[flaky {}/{}] {}", best.failures, best.attempts, finding.title());
-  return best.confirmed() ? finding.title() : "[unconfirmed] " + finding.title();
+  const std::string title = fmt::format("{}{}", standing_tag(finding.standing), finding.title());
+  if (best.flaky()) return fmt::format("[flaky {}/{}] {}", best.failures, best.attempts, title);
+  return best.confirmed() ? title : "[unconfirmed] " + title;
 }
 
 void print_findings(const std::vector<Finding>& findings) {
@@ -76,6 +90,8 @@ std::string follow_up(std::vector<std::string> words, const Arguments& arguments
     for (const std::string& value : arguments.all(option.name))
       words.insert(words.end(), {option.name, value});
   }
+  if (words.front() == "fuzz" && arguments.has("--baseline"))
+    words.insert(words.end(), {"--baseline", arguments.text("--baseline")});
   return "diverge " + shell_words(words);
 }
 

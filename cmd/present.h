@@ -2,13 +2,15 @@
 #pragma once
 
 #include "cmd/command.h"
-#include "cmd/json.h"
+#include "cmd/console.h"
 #include "corpus/records.h"
 
 namespace diverge::cmd {
 
-Json::Members members_of(const Finding& finding);
-Json::Members members_of(const Verdict& verdict);
+Json json_of(const Finding& finding);
+Json json_of(const Verdict& verdict);
+// true, false or null
+Json json_of(Standing standing);
 Json json_of(const Build& build);
 
 // "torch 2.14.1", with the device and the build's identity where they add something.

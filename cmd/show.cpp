@@ -30,15 +30,15 @@ void print_json(const Finding& finding, const std::vector<Occurrence>& occurrenc
                                      {"program", occurrence.program}}));
   }
   const Occurrence& best = finding.best;
-  Json::Members members = members_of(finding);
-  members.insert(members.end(),
-                 {{"program", best.program},
+  Json members = json_of(finding);
+  members.update({{"program", best.program},
                   {"detail", best.verdict.detail},
-                  {"ablation", Json::array({best.blame.ablation.begin(), best.blame.ablation.end()})},
-                  {"aliases", Json::array(aliases)},
-                  {"sightings", Json::array(sightings)},
-                  {"occurrences", Json::array(programs)}});
-  print(Json::object(members));
+                  {"ablation", best.blame.ablation},
+                  {"hunks", best.blame.hunks},
+                  {"aliases", aliases},
+                  {"sightings", sightings},
+                  {"occurrences", programs}});
+  print(members);
 }
 
 void print_section(std::string_view heading, const std::string& text) {
@@ -68,6 +68,7 @@ void print_text(const Finding& finding, const std::vector<Occurrence>& occurrenc
   print_line(fmt::format("{}  {}: {}\n", finding.id, name(finding.kind()), headline(finding)));
   std::vector<std::vector<std::string>> facts = {
       {"State", fmt::format("{} since {}", name(finding.state), time_text(finding.state_since))},
+      {"Baseline", reports::standing_text(finding)},
       {"Link", finding.link},
       {"Blame", reports::blame_text(best.blame)},
       {"Alone", best.attempts == 0
@@ -81,6 +82,10 @@ void print_text(const Finding& finding, const std::vector<Occurrence>& occurrenc
   print_section("Program", best.program);
   print_section(is_silent(finding.kind()) ? "Difference" : "Log",
                 all ? best.verdict.detail : last_lines(best.verdict.detail));
+  if (finding.standing == Standing::Regression) {
+    print_section("Changes that it runs through", best.blame.hunks);
+    print_section("To bisect", reports::bisect_commands(finding));
+  }
   print_section("Ablation", join(best.blame.ablation, "\n"));
 
   std::string text;

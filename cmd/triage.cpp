@@ -23,7 +23,7 @@ int run(const Arguments& arguments) {
   corpus.triage(id, change);
 
   if (arguments.json()) {
-    print(Json::object(members_of(corpus.finding(id))));
+    print(json_of(corpus.finding(id)));
   } else {
     print_findings({corpus.finding(id)});
   }

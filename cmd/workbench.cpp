@@ -9,6 +9,8 @@
 #include "engine/ir/text_format.h"
 #include "fuzz/stop.h"
 #include "fuzz/targets.h"
+#include "fuzz/triage/baseline.h"
+#include "fuzz/triage/unmask.h"
 #include "oracles/likeness.h"
 #include "oracles/native/native_target.h"
 
@@ -27,15 +29,17 @@ bool is_finding_id(const std::string& subject) {
 
 TargetOptions target_options(const Arguments& arguments, bool needs_torch) {
   const std::string target = arguments.text("--target");
-  const bool torch = needs_torch || target == "torch" || arguments.has("--python");
+  const bool torch = needs_torch || target == "torch" || arguments.has("--python") ||
+                     arguments.find("--baseline").value_or("stock") != "stock";
   if (torch && target == "native") {
-    throw BadInput("--target native does not go with {}", needs_torch ? "a Python script" : "--python");
+    throw BadInput("--target native does not go with {}", needs_torch ? "a Python script" : "a Python");
   }
   if (torch && arguments.has("--inject"))
     throw BadInput("--inject plants a fault in the engine, and not in PyTorch");
   if (!torch && arguments.has("--preload")) throw BadInput("--preload is for PyTorch; give --python too");
-  if (arguments.find("--python") == "") {
-    throw EnvironmentError("--python is empty; if a command was to print the path, that command failed");
+  for (const char* option : {"--python", "--baseline"}) {
+    if (arguments.find(option) == "")
+      throw EnvironmentError("{} is empty; if a command was to print the path, that command failed", option);
   }
   catch_stop_signals();
   return {.python = torch ? arguments.text("--python", "python3") : "",
@@ -43,6 +47,7 @@ TargetOptions target_options(const Arguments& arguments, bool needs_torch) {
           .backend = arguments.text("--backend"),
           .preload = arguments.all("--preload"),
           .fault = arguments.text("--inject"),
+          .baseline = arguments.text("--baseline"),
           .should_stop = [] { return stop_signal() != 0; }};
 }
 
@@ -76,14 +81,50 @@ Workbench::Workbench(const Arguments& arguments, bool needs_torch)
     : corpus_(arguments.corpus()), options_(target_options(arguments, needs_torch)) {}
 
 Target& Workbench::target() {
-  if (is_torch()) return scripts().target();
-  if (!native_) native_ = make_target(options_);
-  return *native_;
+  if (target_) return *target_;
+  if (!is_torch()) return *(target_ = make_target(options_));
+  scripts();
+  target_ = std::shared_ptr<Target>(scripts_, &scripts_->target());
+  if (!options_.baseline.empty()) {
+    baseline_scripts_ = std::make_shared<ScriptRunner>(baseline_options(options_));
+    target_ = against_baseline(target_, {baseline_scripts_, &baseline_scripts_->target()}, options_.backend);
+  }
+  return *target_;
 }
 
 ScriptRunner& Workbench::scripts() {
-  if (!scripts_) scripts_ = std::make_unique<ScriptRunner>(options_);
+  if (!scripts_) scripts_ = std::make_shared<ScriptRunner>(options_);
   return *scripts_;
+}
+
+Verdict Workbench::check_script(const std::string& path) {
+  Verdict verdict = scripts().check(path);
+  if (!verdict.diverges() || options_.baseline.empty()) return verdict;
+  // The script may name a backend that the baseline lacks.
+  const std::string backend =
+      target().added_backends().empty() ? options_.backend : target().backends().front();
+  try {
+    const Verdict there = baseline_scripts_->check(path, backend);
+    set_standing(verdict, there);
+    // The baseline got this call right, and has another bug in a later one.
+    if (there.diverges() && is_silent(verdict.kind) && verdict.kind == there.kind &&
+        verdict.step < there.step)
+      verdict.standing = Standing::Regression;
+  } catch (const BadInput&) {
+    // The baseline cannot run it.
+  }
+  return verdict;
+}
+
+void Workbench::look_behind(Program& program, Verdict& verdict) {
+  if (!verdict.diverges() || options_.baseline.empty() || verdict.standing == Standing::Regression) return;
+  const std::optional<Candidate> part = unmask(target(), program, verdict);
+  if (!part || part->verdict.standing != Standing::Regression) return;
+  if (Verdict alone = target().confirm(part->program); alone.standing == Standing::Regression) {
+    program = part->program;
+    verdict = std::move(alone);
+    verdict.detail += "\nThis is in a part of the program. As a whole it fails on the baseline too.";
+  }
 }
 
 Repro Workbench::load(const std::string& subject) {
@@ -101,6 +142,7 @@ Repro Workbench::load(const std::string& subject) {
   repro.program = std::move(imported.program);
   repro.verdict = std::move(imported.verdict);
   repro.build = target().build();
+  if (!options_.baseline.empty()) judge(repro);
   return repro;
 }
 
@@ -108,6 +150,7 @@ void Workbench::judge(Repro& repro) {
   if (repro.build.target == "torch" && !is_torch())
     throw BadInput("{} was found on PyTorch; give --python", repro.name);
   repro.verdict = target().confirm(repro.program);
+  look_behind(repro.program, repro.verdict);
   repro.build = target().build();
   repro.options = options_;
 }

@@ -30,6 +30,11 @@ class Workbench {
   Target& target();
   ScriptRunner& scripts();
 
+  // With its standing, if there is a baseline.
+  Verdict check_script(const std::string& path);
+  // If an old bug masks a regression in the program, replaces both with the part that shows the regression.
+  void look_behind(Program& program, Verdict& verdict);
+
   // A .dvg file, a script to import, or a finding's ID. Only a finding or a script comes with a verdict.
   Repro load(const std::string& subject);
   // Replaces the verdict with this target's. Throws BadInput for a finding of another target.
@@ -40,8 +45,9 @@ class Workbench {
  private:
   std::string corpus_;
   TargetOptions options_;
-  std::unique_ptr<Target> native_;
-  std::unique_ptr<ScriptRunner> scripts_;
+  std::shared_ptr<Target> target_;
+  std::shared_ptr<ScriptRunner> scripts_;
+  std::shared_ptr<ScriptRunner> baseline_scripts_;
 };
 
 }  // namespace diverge::cmd

@@ -63,6 +63,8 @@ class Corpus {
   void add_hits(const std::string& run, const std::map<std::string, int64_t>& hits);
   // Records which of a finding's occurrences (by their IDs) failed a replay. If none did, it is fixed.
   void add_replay(const std::string& run, std::string_view id, const std::map<std::string, bool>& failed);
+  // Says how a finding that has failed in this run compares with the run's baseline. The ID is a full one.
+  void set_standing(const std::string& run, const std::string& id, Standing standing);
 
   void triage(std::string_view id, const Triage& change);
   // Makes `duplicate` and its aliases aliases of `id`.
@@ -83,6 +85,10 @@ class Corpus {
   void update_run(const RunRecord& run);
   void add_progress(const std::string& run, const Progress& point);
   void add_tallies(const std::string& run, const std::vector<Tally>& tallies);
+
+  // The lines in which a build differs from its baseline, in the order of files and lines.
+  std::vector<LineRecord> changed_lines(const Build& build) const;
+  void add_changed_lines(const Build& build, const std::vector<LineRecord>& lines);
 
   // Seeds, apart for each target ("native" or "torch").
 

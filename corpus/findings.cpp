@@ -41,7 +41,10 @@ Cells occurrence_row(const std::string& signature_id, const Occurrence& occurren
           occurrence.attempts,
           occurrence.failures,
           occurrence.confirmed(),
-          join(build.preload, "\n")};
+          join(build.preload, "\n"),
+          blame.cure,
+          blame.hunks,
+          blame.commits};
 }
 
 std::vector<std::string> items(const std::string& text, char separator) {
@@ -77,6 +80,9 @@ Occurrence read_occurrence(const Database& database, Row& row) {
   occurrence.failures = static_cast<int>(row.integer());
   row.integer();  // `confirmed`, which is stored only to rank by
   occurrence.build.preload = items(row.text(), '\n');
+  occurrence.blame.cure = row.text();
+  occurrence.blame.hunks = row.text();
+  occurrence.blame.commits = row.text();
   occurrence.passes_now = row.integer() != 0;
   return occurrence;
 }
@@ -142,6 +148,12 @@ void load_history(Database& database, const Group& group, Finding& finding) {
                           row.integer(),
                           row.integer(),
                           row.integer()};
+    if (in_run.last > finding.last_seen) {
+      finding.last_seen = in_run.last;
+      finding.last_build = in_run.build;
+      finding.last_build.baseline = row.text();
+      finding.standing = static_cast<Standing>(row.integer());
+    }
     Sighting& total = by_build[{in_run.build.id, in_run.build.device}];
     total = {in_run.build, earlier(total.first, in_run.first), std::max(total.last, in_run.last),
              std::max(total.passed, in_run.passed), total.hits + in_run.hits};
@@ -150,7 +162,7 @@ void load_history(Database& database, const Group& group, Finding& finding) {
     }
   };
   for (const std::string& member : group) {
-    database.query(R"(SELECT target, version, build, device, first, last, passed, hits
+    database.query(R"(SELECT target, version, build, device, first, last, passed, hits, baseline, standing
                       FROM sightings JOIN runs ON runs.id = run WHERE signature = ?)",
                    {member}, add);
   }
@@ -158,7 +170,6 @@ void load_history(Database& database, const Group& group, Finding& finding) {
     finding.sightings.push_back(sighting);
     finding.hits += sighting.hits;
     finding.first_seen = earlier(finding.first_seen, sighting.first);
-    finding.last_seen = std::max(finding.last_seen, sighting.last);
   }
   std::stable_sort(finding.sightings.begin(), finding.sightings.end(), [](const auto& a, const auto& b) {
     return earlier(a.first, a.passed) < earlier(b.first, b.passed);
@@ -207,9 +218,10 @@ void decide(Database& database, const std::string& id, std::string_view column, 
 }
 
 void add_failure(Database& database, const std::string& run, const std::string& id, int64_t hits) {
-  database.run(R"(INSERT INTO sightings VALUES (?1, ?2, ?3, ?3, 0, ?4) ON CONFLICT (signature, run) DO UPDATE
+  database.run(
+      R"(INSERT INTO sightings VALUES (?1, ?2, ?3, ?3, 0, ?4, 0) ON CONFLICT (signature, run) DO UPDATE
                   SET first = iif(first, first, ?3), last = max(last + 1, ?3), hits = hits + ?4)",
-               {id, run, current_time(), hits});
+      {id, run, current_time(), hits});
 }
 
 void split_alias(Database& database, const Group& group, const std::string& alias) {
@@ -225,7 +237,7 @@ void split_occurrence(Database& database, const Group& group, const Occurrence& 
   put(database, Table::Occurrences, occurrence_row(occurrence.id, occurrence));
   for (const std::string& member : group) {
     database.run(R"(INSERT OR IGNORE INTO sightings
-                    SELECT ?1, run, first, first, 0, 0 FROM sightings JOIN runs ON runs.id = run
+                    SELECT ?1, run, first, first, 0, 0, standing FROM sightings JOIN runs ON runs.id = run
                     WHERE signature = ?2 AND build = ?3 AND first != 0 ORDER BY first LIMIT 1)",
                  {occurrence.id, member, occurrence.build.id});
     trim_occurrences(database, member);
@@ -271,6 +283,7 @@ std::string Corpus::add_occurrence(const std::string& run, const std::string& si
     database_->run("UPDATE replays SET time = ?, passes = 0 WHERE occurrence = ?",
                    {current_time(), short_id(occurrence.program)});
     add_failure(*database_, run, id, 1);
+    set_standing(run, id, occurrence.verdict.standing);
   });
   return id;
 }
@@ -291,11 +304,16 @@ void Corpus::add_replay(const std::string& run, std::string_view id,
       put(*database_, Table::Replays, {occurrence, current_time(), !fails});
     }
     if (any_failed) return add_failure(*database_, run, before.id, 0);
-    put(*database_, Table::Sightings, {before.id, run, 0, 0, current_time(), 0});
+    put(*database_, Table::Sightings, {before.id, run, 0, 0, current_time(), 0, 0});
     if (before.state != State::Fixed && before.state != State::Ignored) {
       decide(*database_, before.id, "state", std::string(name(State::Fixed)));
     }
   });
+}
+
+void Corpus::set_standing(const std::string& run, const std::string& id, Standing standing) {
+  database_->run("UPDATE sightings SET standing = ? WHERE signature = ? AND run = ?",
+                 {static_cast<int>(standing), id, run});
 }
 
 void Corpus::triage(std::string_view id, const Triage& change) {

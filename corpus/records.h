@@ -71,11 +71,15 @@ struct Finding {
   Timestamp first_seen = 0;
   Timestamp last_seen = 0;
   std::vector<Sighting> sightings;  // one for each build, oldest first
+  // Of the run in which it last failed.
+  Standing standing = Standing::Unknown;
+  Build last_build;
 
   Kind kind() const { return best.verdict.kind; }
   const std::string& title() const { return best.verdict.title; }
+  bool is_open() const { return state == State::New || state == State::Regressed; }
   // Whether it should fail a nightly job.
-  bool needs_attention() const { return state == State::New || state == State::Regressed; }
+  bool needs_attention() const { return is_open() && standing != Standing::Old; }
 };
 
 struct Counts {
@@ -118,6 +122,15 @@ struct Tally {
   std::string name;
   int64_t programs = 0;
   int64_t compared = 0;
+};
+
+// An executable line in which a build differs from its baseline.
+struct LineRecord {
+  std::string file;
+  int number = 0;
+  std::string function;
+  std::string text;
+  Timestamp reached = 0;  // when a program was last seen to run it, or 0
 };
 
 // A program to mutate, kept because it was the smallest to reach some features of the compiler.

@@ -8,6 +8,13 @@
 #include "engine/core/rng.h"
 
 namespace diverge {
+namespace {
+
+int64_t change_id(const Build& build) {
+  return static_cast<int64_t>(mix(hash_text(build.id), hash_text(build.baseline)));
+}
+
+}  // namespace
 
 std::vector<RunRecord> Corpus::runs() const {
   std::vector<RunRecord> all;
@@ -21,6 +28,7 @@ std::vector<RunRecord> Corpus::runs() const {
                    .updated = row.integer(),
                    .counts = {row.integer(), row.integer(), row.integer(), row.integer(), row.integer()},
                    .cpu_seconds = row.real()});
+    all.back().build.baseline = row.text();
   });
   return all;
 }
@@ -59,7 +67,8 @@ void Corpus::update_run(const RunRecord& run) {
   put(*database_, Table::Runs,
       {run.id, run.command, run.options, static_cast<int64_t>(run.seed), run.build.target, run.build.version,
        run.build.id, run.build.device, run.started, std::max(run.updated, current_time()), counts.programs,
-       counts.compared, counts.inconclusive, counts.invalid, counts.diverged, run.cpu_seconds});
+       counts.compared, counts.inconclusive, counts.invalid, counts.diverged, run.cpu_seconds,
+       run.build.baseline});
 }
 
 void Corpus::add_progress(const std::string& run, const Progress& point) {
@@ -72,6 +81,25 @@ void Corpus::add_tallies(const std::string& run, const std::vector<Tally>& talli
       database_->run(R"(INSERT INTO tallies VALUES (?, ?, ?, ?, ?) ON CONFLICT (run, topic, name) DO UPDATE
                         SET programs = programs + excluded.programs, compared = compared + excluded.compared)",
                      {run, static_cast<int>(tally.topic), tally.name, tally.programs, tally.compared});
+    }
+  });
+}
+
+std::vector<LineRecord> Corpus::changed_lines(const Build& build) const {
+  std::vector<LineRecord> lines;
+  database_->query(
+      "SELECT file, line, function, text, reached FROM changed_lines WHERE change = ? ORDER BY file, line",
+      {change_id(build)}, [&](Row& row) {
+        lines.push_back({row.text(), static_cast<int>(row.integer()), row.text(), row.text(), row.integer()});
+      });
+  return lines;
+}
+
+void Corpus::add_changed_lines(const Build& build, const std::vector<LineRecord>& lines) {
+  database_->write([&] {
+    for (const LineRecord& line : lines) {
+      put(*database_, Table::ChangedLines,
+          {change_id(build), line.file, line.number, line.function, line.text, line.reached});
     }
   });
 }

@@ -49,6 +49,17 @@ CREATE TABLE features (
                                     R"(
 -- The modules that were preloaded, one to a line.
 ALTER TABLE occurrences ADD COLUMN preload TEXT DEFAULT '';
+)",
+                                    R"(
+ALTER TABLE runs ADD COLUMN baseline TEXT DEFAULT '';
+ALTER TABLE sightings ADD COLUMN standing INTEGER DEFAULT 0;
+ALTER TABLE occurrences ADD COLUMN cure TEXT DEFAULT '';
+ALTER TABLE occurrences ADD COLUMN hunks TEXT DEFAULT '';
+ALTER TABLE occurrences ADD COLUMN commits TEXT DEFAULT '';
+-- `change` is a hash of the IDs of a build and its baseline.
+CREATE TABLE changed_lines (
+  change INTEGER, file TEXT, line INTEGER, function TEXT, text TEXT, reached INTEGER,
+  PRIMARY KEY (change, file, line)) WITHOUT ROWID;
 )"};
 
 // Columns that are replaced together, by the row whose values in them compare greater (or less).
@@ -69,7 +80,7 @@ Layout layout(Table table) {
     case Table::Runs:
       return {"runs",
               "id",
-              16,
+              17,
               {{{"updated", "programs", "compared", "inconclusive", "invalid", "diverged", "cpu_seconds"}}}};
     case Table::Progress: return {"progress", "run, seconds", 5, {{{"programs", "findings", "features"}}}};
     case Table::Tallies: return {"tallies", "run, topic, name", 5, {{{"programs", "compared"}}}};
@@ -84,18 +95,19 @@ Layout layout(Table table) {
     case Table::Occurrences:
       return {"occurrences",
               "signature, id",
-              25,
-              {{{"confirmed", "minimized", "attempts", "failures", "stage",
-                 "culprit",   "stale",     "ablation", "target",   "version",
-                 "build",     "device",    "kind",     "step",     "observation",
-                 "aspect",    "title",     "detail",   "symptom",  "stable_elements",
-                 "preload"}}}};
+              28,
+              {{{"confirmed", "minimized", "attempts",        "failures", "cure",
+                 "hunks",     "commits",   "stage",           "culprit",  "stale",
+                 "ablation",  "target",    "version",         "build",    "device",
+                 "kind",      "step",      "observation",     "aspect",   "title",
+                 "detail",    "symptom",   "stable_elements", "preload"}}}};
     case Table::Replays: return {"replays", "occurrence", 3, {{{"time", "passes"}}}};
     case Table::Sightings:
-      return {"sightings", "signature, run", 6, {{{"last", "first", "hits"}}, {{"passed"}}}};
+      return {"sightings", "signature, run", 7, {{{"last", "first", "hits", "standing"}}, {{"passed"}}}};
     case Table::Seeds: return {"seeds", "target, id", 3, {{{"program"}}}};
     case Table::Backlog: return {"backlog", "target, program", 3, {{{"size"}}}};
     case Table::Features: return {"features", "target, feature", 4, {{{"size", "seed"}, '<'}}};
+    case Table::ChangedLines: return {"changed_lines", "change, file, line", 6, {{{"reached"}}}};
   }
   throw InternalError("unknown table");
 }

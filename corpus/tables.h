@@ -15,12 +15,13 @@ enum class Table : uint8_t {
   Sightings,
   Seeds,
   Backlog,
-  Features
+  Features,
+  ChangedLines
 };
 
-inline constexpr Table kTables[] = {Table::Runs,        Table::Progress, Table::Tallies,   Table::Signatures,
-                                    Table::Occurrences, Table::Replays,  Table::Sightings, Table::Seeds,
-                                    Table::Backlog,     Table::Features};
+inline constexpr Table kTables[] = {
+    Table::Runs,      Table::Progress, Table::Tallies, Table::Signatures, Table::Occurrences, Table::Replays,
+    Table::Sightings, Table::Seeds,    Table::Backlog, Table::Features,   Table::ChangedLines};
 
 // Whether `migrate` has work to do. Throws EnvironmentError if the file is empty, no corpus, or a newer one.
 bool needs_migration(Database& database, const std::string& path);

@@ -1,3 +1,9 @@
 diverge_library(grammar grammar RECURSE USES diverge_native)
 diverge_library(fuzz . campaign triage LEVEL cold USES diverge_grammar diverge_minimize diverge_corpus diverge_torch PRIVATE diverge_thrust)
+diverge_embed(diverge_fuzz embedded_seeds "${PROJECT_SOURCE_DIR}/corpus" starter-seeds.txt)
+
+add_executable(distill EXCLUDE_FROM_ALL distill/distill.cpp)
+diverge_use_level(distill cold)
+target_link_libraries(distill PRIVATE diverge_fuzz)
+
 add_subdirectory(libfuzzer)

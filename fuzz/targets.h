@@ -7,7 +7,7 @@
 
 namespace diverge {
 
-// PyTorch if `options` names a Python, and otherwise the engine.
+// PyTorch if `options` names a Python, and otherwise the engine. It is compared with the baseline, if any.
 std::unique_ptr<Target> make_target(const TargetOptions& options);
 
 // Adds the ops that only `target` knows. Returns a sentence for the user if there are none although there

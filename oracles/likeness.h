@@ -23,4 +23,9 @@ inline bool same_symptom(const Verdict& a, const Verdict& b) {
   return same_sort(a, b) && a.symptom == b.symptom;
 }
 
+// A smaller program must keep this, or a regression could slide into an old bug.
+inline bool same_failure(const Verdict& a, const Verdict& b) {
+  return same_symptom(a, b) && a.standing == b.standing;
+}
+
 }  // namespace diverge

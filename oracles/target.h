@@ -10,6 +10,7 @@
 
 #include "engine/core/error.h"
 #include "engine/ir/program.h"
+#include "oracles/change.h"
 #include "oracles/trace.h"
 #include "oracles/verdict.h"
 
@@ -26,6 +27,7 @@ struct TargetOptions {
   std::string backend;  // if not empty, replaces every program's
   std::vector<std::string> preload;
   std::string fault;
+  std::string baseline;               // an interpreter or "stock"; only `make_target` acts on it
   std::function<bool()> should_stop;  // may be empty
 };
 
@@ -35,6 +37,10 @@ struct Build {
   std::string id;       // differs between any two builds: version, commit and edits, or the injected fault
   std::string device;
   std::vector<std::string> preload;  // the user's modules that ran first
+  std::string baseline;              // the ID of the build that it is compared with, if any
+  // Where its source is, if it has any on disk. Corpora do not keep these.
+  std::string folder;
+  std::string commit;
 };
 
 // One program's result while searching.
@@ -43,6 +49,9 @@ struct Run {
   std::vector<uint64_t> features;  // hashes of what the compiler did with it, for feedback
   std::vector<std::string>
       host_calls;  // the ops that the engine ran on the host, for want of a device kernel
+  // Once Target::change has been called: every hunk that it ran through, and those marks that are not common.
+  std::vector<int> hunks;
+  std::vector<HunkMark> marks;
 };
 
 struct Blame {
@@ -55,6 +64,11 @@ struct Blame {
   bool stale = false;
   // Each variation that was tried and its outcome, one to a line, for reports.
   std::vector<std::string> ablation;
+
+  // The rest is for a regression.
+  std::string cure;     // the key of a hunk without which it passes
+  std::string hunks;    // those that it runs through, with their commits, for reports
+  std::string commits;  // "GOOD..BAD", if the build is a git checkout
 };
 
 // The eager value of each of the function's values (by id) in one call, as it was when it was defined.
@@ -85,6 +99,8 @@ struct Profile {
   bool shares_process = false;
   // A backend that stops before the default one's dearest stage, if there is one.
   std::string early_backend;
+  // The backends on which a user's own may be built, the cheapest first. Empty stands for the default.
+  std::vector<std::string> foundations = {""};
 
   Allowance silent;
   Allowance loud;
@@ -121,6 +137,8 @@ class Target {
   virtual const Profile& profile() const = 0;
   // The backends that programs may name, the default first.
   virtual std::vector<std::string> backends() = 0;
+  // Those of them that the baseline lacks.
+  virtual std::vector<std::string> added_backends() { return {}; }
 
   // How many programs `search` likes to get at once.
   virtual int batch_size() const { return 1; }
@@ -143,10 +161,18 @@ class Target {
   // Whether the symptom alone tells this bug from all others, as the message and place of most errors do.
   virtual bool symptom_identifies(const Verdict& verdict) const = 0;
 
-  // Whether this build has changed `stage`, and the program stops diverging when that change is undone.
-  virtual bool undoing_cures(const std::string& /*stage*/, const Program& /*program*/, Kind /*kind*/) {
+  // Whether the blame names a change of this build's, and the program stops diverging when that is undone.
+  virtual bool undoing_cures(const Blame& /*blame*/, const Program& /*program*/, Kind /*kind*/) {
     return false;
   }
+
+  // Names the build to which `change`, and the blame for a regression, refer. Without a folder, all is new.
+  virtual void set_baseline(const Build& /*baseline*/) {}
+  // From the first call on, `search` keeps these up to date. Empty without a baseline.
+  virtual std::span<const Hunk> change() { return {}; }
+  // As `confirm`, on the baseline. Nothing without one.
+  virtual std::optional<Verdict> confirm_on_baseline(const Program& /*program*/) { return std::nullopt; }
+
   // The compiler's intermediate forms as text. What is too bulky to print goes into `directory`.
   virtual std::string explain(const Program& program, const std::string& directory) = 0;
 

@@ -35,6 +35,13 @@ std::optional<Kind> parse_kind(std::string_view text);
 // What differs in a silent divergence.
 enum class Aspect : uint8_t { None, Values, Shape, DType, Aliasing, Strides, RequiresGrad, Structure };
 
+// What a baseline build does with a program that fails here. Corpora store these numbers.
+enum class Standing : uint8_t {
+  Unknown,     // there is no baseline, or it cannot run the program
+  Old,         // it fails there too
+  Regression,  // it passes there
+};
+
 struct Verdict {
   Outcome outcome = Outcome::Agree;
   bool compared = false;  // some step went through the whole backend, and its results were compared
@@ -53,6 +60,10 @@ struct Verdict {
   // The elements of `observation` that rounding cannot explain, in row-major order (at most the first 64),
   // if there are others that differ and that it can. An exported script then compares only these.
   std::vector<int64_t> stable_elements;
+  // A hash of all that the compiled side did, of which the rest tells only the first fault. 0 if not known.
+  uint64_t fingerprint = 0;
+  Standing standing = Standing::Unknown;
+  bool unlike_baseline = false;  // both builds fail, but not to the bit, so there may be two bugs
 
   bool diverges() const { return outcome == Outcome::Diverge; }
 };

@@ -28,6 +28,7 @@ Night last_night(const Corpus& corpus, const std::vector<RunRecord>& runs) {
     ids.push_back(run.id);
     const std::string build = build_text(run.build);
     if (std::count(night.builds.begin(), night.builds.end(), build) == 0) night.builds.push_back(build);
+    if (!run.build.baseline.empty()) night.compared = run.build;
     night.cpu_seconds += run.cpu_seconds;
     if (!is_fuzzing(run)) continue;
     night.counts.programs += run.counts.programs;
@@ -44,6 +45,7 @@ Night last_night(const Corpus& corpus, const std::vector<RunRecord>& runs) {
 std::vector<Section> sort_into_sections(std::vector<Finding> findings, const Night& night) {
   std::stable_partition(findings.begin(), findings.end(),
                         [&](const Finding& finding) { return night.changed(finding); });
+  Section regressions{"Regressions", true}, old{"On the baseline too"};
   Section fresh{"New", true}, regressed{"Regressed", true}, fixed{"Fixed", true};
   Section known{"Known"}, fixed_earlier{"Fixed earlier"}, ignored{"Ignored"};
   for (Finding& finding : findings) {
@@ -55,9 +57,27 @@ std::vector<Section> sort_into_sections(std::vector<Finding> findings, const Nig
       case State::Known: section = &known; break;
       case State::Ignored: section = &ignored; break;
     }
+    if (finding.is_open() && finding.standing != Standing::Unknown)
+      section = finding.standing == Standing::Old ? &old : &regressions;
     section->findings.push_back(std::move(finding));
   }
-  return {fresh, regressed, fixed, known, fixed_earlier, ignored};
+  return {regressions, fresh, regressed, fixed, old, known, fixed_earlier, ignored};
+}
+
+std::vector<ChangedFunction> read_change(const Corpus& corpus, const Night& night) {
+  std::map<std::string, ChangedFunction> by_name;
+  for (LineRecord& line :
+       night.compared ? corpus.changed_lines(*night.compared) : std::vector<LineRecord>()) {
+    ChangedFunction& function = by_name[line.file + (line.function.empty() ? "" : ": " + line.function)];
+    ++function.lines;
+    if (line.reached < night.start) function.unreached.push_back(std::move(line));
+  }
+  std::vector<ChangedFunction> change;
+  for (auto& [name, function] : by_name)
+    change.push_back({name, function.lines, std::move(function.unreached)});
+  std::ranges::stable_sort(change, std::greater(),
+                           [](const ChangedFunction& each) { return each.unreached.size(); });
+  return change;
 }
 
 // Counts only the time during which some run was fuzzing, so that idle days do not flatten a curve.
@@ -135,6 +155,7 @@ Digest read_digest(const Corpus& corpus) {
   Digest digest{.runs = corpus.runs()};
   digest.night = last_night(corpus, digest.runs);
   digest.sections = sort_into_sections(findings, digest.night);
+  digest.change = read_change(corpus, digest.night);
   const FuzzingClock clock(digest.runs);
   const double end = clock.seconds_at(digest.night.end);
   digest.findings_over_time = findings_over_time(findings, clock, end);
@@ -151,13 +172,52 @@ std::vector<Tally> tallies_of(const Night& night, Topic topic) {
 }
 
 std::string headline(const Digest& digest) {
-  std::map<State, int> counts;
-  for (const Section& section : digest.sections) {
-    if (!section.is_news) continue;
-    for (const Finding& finding : section.findings) ++counts[finding.state];
+  std::map<std::string, size_t> counts;
+  for (const Section& section : digest.sections) counts[section.title] = section.findings.size();
+  const size_t regressions = counts["Regressions"];
+  const std::string rest =
+      fmt::format("{} new, {} regressed, {} fixed", counts["New"], counts["Regressed"], counts["Fixed"]);
+  if (!digest.night.compared && regressions == 0) return rest;
+  return fmt::format("{} regression{}, {}", regressions, regressions == 1 ? "" : "s", rest);
+}
+
+std::string change_text(const Digest& digest) {
+  int64_t lines = 0, unreached = 0;
+  for (const ChangedFunction& function : digest.change) {
+    lines += function.lines;
+    unreached += static_cast<int64_t>(function.unreached.size());
   }
-  return fmt::format("{} new, {} regressed, {} fixed", counts[State::New], counts[State::Regressed],
-                     counts[State::Fixed]);
+  const std::string& baseline = digest.night.compared.value().baseline;
+  if (lines == 0)
+    return fmt::format("No line that diverge watches is known to differ from the baseline, {}.", baseline);
+  return fmt::format("Executable lines that differ from the baseline, {}: {}. Reached: {}. Not tested: {}.",
+                     baseline, count_text(lines), count_text(lines - unreached), count_text(unreached));
+}
+
+std::string unreached_text(const ChangedFunction& function) {
+  std::vector<std::string> lines;
+  for (const LineRecord& line : function.unreached)
+    lines.push_back(fmt::format("{}: {}", line.number, line.text));
+  return join(lines, "\n");
+}
+
+std::string standing_text(const Finding& finding) {
+  if (finding.standing == Standing::Unknown) return "";
+  return (finding.standing == Standing::Old ? "fails on " : "passes on ") + finding.last_build.baseline;
+}
+
+std::string bisect_commands(const Finding& finding) {
+  const std::vector<std::string> ends = split(finding.best.blame.commits, '.');
+  // They may come from someone else's corpus.
+  const auto is_hash = [](const std::string& text) {
+    return text.find_first_not_of("0123456789abcdef") == std::string::npos;
+  };
+  if (ends.size() != 3 || !std::ranges::all_of(ends, is_hash) || !is_hash(finding.id)) return "";
+  return fmt::format(
+      "diverge export {0} -o {0}.dvg\ngit bisect start {1} {2}\n"
+      "git bisect run sh -c 'pip install --no-build-isolation -e . || exit 125; diverge check --git-bisect "
+      "--python python {0}.dvg'",
+      finding.id, ends[2], ends[0]);
 }
 
 std::string night_text(const Night& night) {

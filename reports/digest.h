@@ -36,14 +36,23 @@ struct Night {
   Counts counts;  // of its fuzzing
   double cpu_seconds = 0;
   std::vector<Tally> tallies;
+  std::optional<Build> compared;  // the latest build that it compared with a baseline
 
   bool changed(const Finding& finding) const { return finding.state_since >= start; }
 };
 
+// The changed lines of one function.
+struct ChangedFunction {
+  std::string name;  // with its file
+  int lines = 0;
+  std::vector<LineRecord> unreached;
+};
+
 struct Digest {
   Night night;
-  std::vector<Section> sections;  // in the order of reading; every finding is in one
-  std::vector<RunRecord> runs;    // oldest first
+  std::vector<Section> sections;        // in the order of reading; every finding is in one
+  std::vector<RunRecord> runs;          // oldest first
+  std::vector<ChangedFunction> change;  // of `night.compared`; those with the most unreached lines first
   std::vector<Curve> findings_over_time;
   std::vector<Curve> coverage_over_time;
 };
@@ -55,10 +64,18 @@ std::vector<Tally> tallies_of(const Night& night, Topic topic);
 
 // Phrases that the formats share.
 
-// "2 new, 0 regressed, 1 fixed"
+// "2 new, 0 regressed, 1 fixed", after "1 regression, " if there was a baseline
 std::string headline(const Digest& digest);
 // Two sentences: the runs, and what became of their programs.
 std::string night_text(const Night& night);
+// How much of the change was reached.
+std::string change_text(const Digest& digest);
+// "12: return x", a line for each.
+std::string unreached_text(const ChangedFunction& function);
+// Empty if it is not known.
+std::string standing_text(const Finding& finding);
+// For a shell in the checkout. Empty unless the builds were two of its commits.
+std::string bisect_commands(const Finding& finding);
 std::string build_text(const Build& build);
 // "inductor: remove_noop_ops"; empty if unknown.
 std::string blame_text(const Blame& blame);

@@ -1,14 +1,12 @@
 #include "reports/escape.h"
 
 #include <fmt/core.h>
+#include <utf8cpp/utf8.h>
 
 #include <algorithm>
-#include <array>
 
 namespace diverge::reports {
 namespace {
-
-constexpr std::string_view kReplacement = "\xEF\xBF\xBD";
 
 bool is_alphanumeric(char c) {
   return (c >= '0' && c <= '9') || (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z');
@@ -18,34 +16,17 @@ bool is_alphanumeric(char c) {
 bool is_harmless(char32_t code) {
   const bool control = (code < 0x20 && code != '\t' && code != '\n') || (code >= 0x7F && code < 0xA0);
   const bool reorders_text = (code >= 0x202A && code <= 0x202E) || (code >= 0x2066 && code <= 0x2069);
-  const bool surrogate = code >= 0xD800 && code <= 0xDFFF;
-  return !control && !reorders_text && !surrogate && code != 0xFFFE && code != 0xFFFF && code <= 0x10FFFF;
-}
-
-// The length in bytes of the character that `text` starts with; 0 if it is malformed or not harmless.
-size_t harmless_length(std::string_view text) {
-  const auto lead = static_cast<unsigned char>(text[0]);
-  if (lead < 0x80) return is_harmless(lead) ? 1 : 0;
-  const size_t length = lead >= 0xF0 ? 4 : lead >= 0xE0 ? 3 : 2;
-  if (lead < 0xC0 || lead >= 0xF8 || text.size() < length) return 0;
-  char32_t code = lead & (0x7F >> length);
-  for (const char c : text.substr(1, length - 1)) {
-    if ((c & 0xC0) != 0x80) return 0;
-    code = (code << 6) | (c & 0x3F);
-  }
-  constexpr std::array<char32_t, 5> kSmallestOfLength = {0, 0, 0x80, 0x800, 0x10000};
-  return code >= kSmallestOfLength[length] && is_harmless(code) ? length : 0;
+  return !control && !reorders_text && code != 0xFFFE && code != 0xFFFF;
 }
 
 std::string printable(std::string_view text) {
-  std::string result;
-  while (!text.empty()) {
-    if (text.starts_with("\r\n")) text.remove_prefix(1);
-    const size_t length = harmless_length(text);
-    result += length == 0 ? kReplacement : text.substr(0, length);
-    text.remove_prefix(std::max<size_t>(length, 1));
+  const std::u32string characters = utf8::utf8to32(utf8::replace_invalid(std::string(text)));
+  std::u32string kept;
+  for (size_t i = 0; i < characters.size(); ++i) {
+    if (characters.compare(i, 2, U"\r\n") != 0)
+      kept += is_harmless(characters[i]) ? characters[i] : U'\uFFFD';
   }
-  return result;
+  return utf8::utf32to8(kept);
 }
 
 std::string one_line(std::string_view text) {

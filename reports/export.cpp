@@ -147,7 +147,10 @@ std::string issue_title(const Repro& repro) {
     const std::string op = node_name(node);
     if (std::count(ops.begin(), ops.end(), op) == 0) ops.push_back(op);
   });
-  if (!is_silent(repro.verdict.kind) || ops.empty() || ops.size() > kMaxOps) return repro.verdict.title;
+  // A finding's title has them already.
+  if (!is_silent(repro.verdict.kind) || !repro.verdict.title.starts_with(repro.verdict.observation + ":") ||
+      ops.empty() || ops.size() > kMaxOps)
+    return repro.verdict.title;
   return fmt::format("{} with {}: {}", name(repro.verdict.kind), join(ops), repro.verdict.title);
 }
 

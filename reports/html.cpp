@@ -14,6 +14,7 @@ namespace {
 // Beyond this, a section is quicker to read as a list of titles.
 constexpr size_t kMaxUnfolded = 10;
 constexpr size_t kMaxRuns = 50;
+constexpr size_t kMaxFunctions = 2000;
 
 void write_listing(MarkupWriter& out, std::string_view heading, const std::string& text) {
   out.line(R"(<div class="listing"><h4>{} <button class="copy" type="button">Copy</button></h4>)", heading);
@@ -26,6 +27,7 @@ void write_fact(MarkupWriter& out, std::string_view label, const std::string& va
 
 void write_facts(MarkupWriter& out, const Finding& finding) {
   out.line("<dl>");
+  write_fact(out, "Baseline", standing_text(finding));
   write_fact(out, "Blamed stage", blame_text(finding.best.blame));
   write_fact(out, "Repro",
              fmt::format("{}, {}", confidence_text(finding.best),
@@ -62,8 +64,12 @@ void write_graph(MarkupWriter& out, const Finding& finding) {
 }
 
 void write_finding(MarkupWriter& out, const Finding& finding, bool changed, bool unfolded) {
+  constexpr std::array kAnswers = {"unknown", "no", "yes"};
   const Occurrence& best = finding.best;
-  out.line(R"(<details class="finding" id="finding-{}"{}><summary>)", finding.id, unfolded ? " open" : "");
+  out.line(
+      R"(<details class="finding" id="finding-{}" data-kind="{}" data-stage="{}" data-regression="{}"{}><summary>)",
+      finding.id, name(finding.kind()), best.blame.stage.empty() ? "unknown" : best.blame.stage,
+      kAnswers.at(static_cast<int>(finding.standing)), unfolded ? " open" : "");
   out.line(R"(<code>{}</code> <span class="kind{}">{}</span> <span class="title">{}</span>)", finding.id,
            is_silent(finding.kind()) ? " silent" : "", name(finding.kind()), finding.title());
   if (!best.confirmed()) out.line(R"(<span class="kind">{}</span>)", confidence_text(best));
@@ -72,6 +78,11 @@ void write_finding(MarkupWriter& out, const Finding& finding, bool changed, bool
 
   out.line(R"(<div class="body"><div>)");
   write_facts(out, finding);
+  if (finding.standing == Standing::Regression) {
+    if (!best.blame.hunks.empty()) write_listing(out, "Changes that it runs through", best.blame.hunks);
+    if (const std::string commands = bisect_commands(finding); !commands.empty())
+      write_listing(out, "To bisect", commands);
+  }
   if (!best.verdict.detail.empty()) {
     write_listing(out, is_silent(finding.kind()) ? "Differing values" : "Log", best.verdict.detail);
   }
@@ -86,14 +97,37 @@ void write_finding(MarkupWriter& out, const Finding& finding, bool changed, bool
 void write_sections(MarkupWriter& out, const Digest& digest, bool news) {
   for (const Section& section : digest.sections) {
     if (section.is_news != news || section.findings.empty()) continue;
-    out.line(R"(<h2 id="{}">{} ({})</h2>)", identifier_part(section.title), section.title,
+    out.line(R"(<section><h2 id="{}">{} ({})</h2>)", identifier_part(section.title), section.title,
              section.findings.size());
     const bool is_short = section.findings.size() <= kMaxUnfolded;
     for (const Finding& finding : section.findings) {
       const bool changed = digest.night.changed(finding);
       write_finding(out, finding, changed, is_short && changed && finding.needs_attention());
     }
+    out.line("</section>");
   }
+}
+
+// The script fills in the choices, from the findings that there are.
+void write_filters(MarkupWriter& out) {
+  out.line(R"(<p id="filters">)");
+  for (const char* key : {"kind", "stage", "regression"})
+    out.line(R"(<label>{0} <select name="{0}"><option value="">any</option></select></label>)", key);
+  out.line(R"(<span class="muted"></span></p>)");
+}
+
+void write_change(MarkupWriter& out, const Digest& digest) {
+  if (!digest.night.compared) return;
+  out.line(R"(<h2 id="change">The change</h2><p>{}</p><div class="scroll">)", change_text(digest));
+  const size_t shown = std::min(digest.change.size(), kMaxFunctions);
+  for (const ChangedFunction& function : std::span(digest.change).first(shown)) {
+    out.line(R"(<details><summary><code>{}</code> <span class="muted">{} of {} not reached</span></summary>)",
+             function.name, function.unreached.size(), function.lines);
+    out.line("<pre><code>{}</code></pre></details>", unreached_text(function));
+  }
+  if (shown < digest.change.size())
+    out.line("<p>And {} functions with fewer such lines.</p>", digest.change.size() - shown);
+  out.line("</div>");
 }
 
 void write_plots(MarkupWriter& out, const Digest& digest) {
@@ -171,7 +205,9 @@ std::string render_html(const Digest& digest) {
   out.verbatim(kStyleSheet);
   out.line("</head><body>");
   out.line("<h1>diverge: {}</h1><p>{}</p>", headline(digest), night_text(digest.night));
+  write_filters(out);
   write_sections(out, digest, true);
+  write_change(out, digest);
   write_plots(out, digest);
   write_sections(out, digest, false);
   write_coverage(out, digest.night);

@@ -20,7 +20,8 @@ body { max-width: 1180px; margin: 0 auto; padding: 16px 20px 60px; font: 14px/1.
 h1 { margin-bottom: 0; font-size: 24px; }
 h2 { margin: 32px 0 10px; font-size: 18px; }
 h3, h4 { margin: 12px 0 4px; font-size: 14px; }
-#New, #Regressed { color: var(--alarm); }
+#filters label { margin-right: 14px; }
+#Regressions, #New, #Regressed { color: var(--alarm); }
 #Fixed { color: var(--good); }
 a { color: var(--accent); }
 code, .graph text { font: 12px/1.45 ui-monospace, monospace; }
@@ -78,6 +79,23 @@ document.addEventListener("click", async (event) => {
   }
   button.textContent = copied ? "Copied" : "Selected";
   setTimeout(() => { button.textContent = "Copy"; }, 1500);
+});
+
+const findings = [...document.querySelectorAll(".finding")];
+const filters = [...document.querySelectorAll("#filters select")];
+for (const filter of filters) {
+  const values = new Set(findings.map((each) => each.dataset[filter.name]));
+  filter.append(...[...values].sort().map((value) => new Option(value)));
+}
+document.querySelector("#filters").addEventListener("change", () => {
+  for (const each of findings) {
+    each.hidden = filters.some((filter) => filter.value && filter.value !== each.dataset[filter.name]);
+  }
+  for (const section of document.querySelectorAll("section")) {
+    section.hidden = !section.querySelector(".finding:not([hidden])");
+  }
+  const shown = findings.filter((each) => !each.hidden).length;
+  document.querySelector("#filters span").textContent = `${shown} of ${findings.length} shown`;
 });
 </script>)html";
 

@@ -14,9 +14,11 @@ void write_case(MarkupWriter& out, const Finding& finding) {
              finding.title());
     out.line("{} on {}", confidence_text(best), build_text(best.build));
     if (!best.blame.stage.empty()) out.line("stage: {}", blame_text(best.blame));
+    if (finding.standing == Standing::Regression)
+      out.line("It {}.\n{}", standing_text(finding), best.blame.hunks);
     out.line("\n{}\n\n{}</failure>", best.verdict.detail, repro_listing(finding).text);
   } else if (finding.state != State::Fixed) {
-    std::vector<std::string> parts = {finding.title(), finding.link, finding.note};
+    std::vector<std::string> parts = {finding.title(), standing_text(finding), finding.link, finding.note};
     std::erase(parts, "");
     out.line(R"(    <skipped message="{}: {}"/>)", name(finding.state), join(parts, "; "));
   }

@@ -60,7 +60,7 @@ require_build_tools() {
   fi
   require c++=g++ cmake=cmake ninja=ninja-build pkg-config=pkg-config flock=util-linux "${speedups[@]}" \
     pc:fmt=libfmt-dev pc:nlohmann_json=nlohmann-json3-dev pc:CLI11=libcli11-dev pc:sqlite3=libsqlite3-dev \
-    pc:openblas=libopenblas-dev pc:gtest=libgtest-dev pc:gmock=libgmock-dev
+    pc:openblas=libopenblas-dev pc:gtest=libgtest-dev pc:gmock=libgmock-dev /usr/include/utf8cpp=libutfcpp-dev
 }
 
 # Sets `tools` to the folder of a cached virtual environment's commands: pytest, ruff, mypy and the like.

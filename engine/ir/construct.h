@@ -15,13 +15,12 @@ struct Clause {
 
 struct Construct {
   enum class Shape : uint8_t {
-    // `RESULTS = KEYWORD OPERANDS { .. } KEYWORD { .. }`, with a block for each clause. Each block returns
-    // the
-    // results, and only the first must be written. The minimizer tries each in place of the whole.
+    // `RESULTS = KEYWORD OPERANDS { .. } KEYWORD { .. }`, with a block for each clause. Each block
+    // returns the results, and only the first must be written. The minimizer tries each in place of the
+    // whole.
     Region,
-    // `KEYWORD STATEMENT`: a region of one statement, whose results stay in scope. Python gets one block for
-    // a run
-    // of them. The minimizer tries the statement without it.
+    // `KEYWORD STATEMENT`: a region of one statement, whose results stay in scope. Python gets one block
+    // for a run of them. The minimizer tries the statement without it.
     Mode,
   };
 

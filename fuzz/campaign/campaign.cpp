@@ -46,6 +46,10 @@ class Supervisor {
     if (!status_.run.id.empty()) corpus_.prune_seeds();
     status_.run.cpu_seconds = cpu_seconds() - cpu_at_start_;
     record();
+    for (const LineRecord& line : corpus_.changed_lines(status_.run.build)) {
+      ++status_.changed_lines;
+      status_.reached_lines += line.reached >= status_.run.started;
+    }
     status_.shortfall = shortfall();
     return status_;
   }
@@ -55,6 +59,12 @@ class Supervisor {
     const Counts& counts = status_.run.counts;
     if (options_.count == 0 && !status_.run.id.empty()) return "";
     if (counts.programs == 0) return "the time was up before the first program had run; give it more";
+    if (board_.unexamined > 0) {
+      return fmt::format(
+          "the time was up with {} programs that pass only on the baseline still to be looked into; run "
+          "again on this corpus",
+          board_.unexamined.load());
+    }
     if (counts.compared >= kLeastCompared * counts.programs) return "";
     std::vector<Tally> reasons = corpus_.tallies({status_.run.id});
     std::erase_if(reasons, [](const Tally& tally) { return tally.topic != Topic::Reason; });
@@ -145,6 +155,7 @@ class Supervisor {
     status_.run.counts = board_.counts();
     status_.features = board_.features.size();
     status_.dropped = board_.dropped;
+    status_.old = board_.old;
     status_.postponed = board_.postponed;
     const auto slots = shared_.slots();
     status_.minimizing = static_cast<int>(std::count_if(slots.begin(), slots.end(), [](const JobSlot& slot) {
@@ -171,17 +182,17 @@ class Supervisor {
 
   void read_findings() {
     status_.discoveries.clear();
-    for (Finding& finding : corpus_.findings_of(status_.run.id)) {
+    for (const Finding& finding : corpus_.findings_of(status_.run.id)) {
       const auto has_alias_in = [&](const std::set<std::string>& ids) {
         return std::any_of(finding.aliases.begin(), finding.aliases.end(),
                            [&](const Alias& alias) { return ids.contains(alias.id); });
       };
-      const bool is_new = finding.needs_attention() && !has_alias_in(old_ids_);
-      if (is_new && !has_alias_in(announced_)) {
+      const Discovery& discovery =
+          status_.discoveries.emplace_back(Discovery{finding, finding.is_open() && !has_alias_in(old_ids_)});
+      if (discovery.is_alarm() && !has_alias_in(announced_)) {
         announced_.insert(finding.id);
         listener_.on_new_finding(finding);
       }
-      status_.discoveries.push_back({std::move(finding), is_new});
     }
   }
 

@@ -26,6 +26,7 @@ struct CampaignOptions {
   bool minimize = true;
   bool feedback = true;           // mutate programs that reached something new
   bool steering = true;           // generate fewer programs that hit known bugs
+  bool aim = true;                // at the difference from the baseline
   std::vector<Program> examples;  // to mutate besides the corpus's seeds
   // Called in each job's process.
   std::function<std::unique_ptr<Target>(const TargetOptions&)> make_target = diverge::make_target;
@@ -36,15 +37,23 @@ struct CampaignOptions {
 struct Discovery {
   Finding finding;
   bool is_new = false;  // the corpus lacked it before this run, or had it as fixed
+
+  // A regression fails every run that meets it, until someone triages it.
+  bool is_alarm() const {
+    return finding.needs_attention() && (is_new || finding.standing == Standing::Regression);
+  }
 };
 
 struct CampaignStatus {
   RunRecord run;  // its ID is empty until the target has started
   double seconds = 0;
   int64_t features = 0;
-  int64_t dropped = 0;    // divergences that never failed alone
-  int64_t postponed = 0;  // and those that went to the corpus's backlog
-  int minimizing = 0;     // jobs that are investigating a candidate
+  int64_t dropped = 0;        // divergences that never failed alone
+  int64_t postponed = 0;      // and those that went to the corpus's backlog
+  int64_t old = 0;            // divergences that the baseline has too
+  int64_t changed_lines = 0;  // at the end: those that differ from the baseline
+  int64_t reached_lines = 0;  // and those of them that this run has run
+  int minimizing = 0;         // jobs that are investigating a candidate
   // At the end, if the run compared too little to say that all is well: how little, and the commonest reason.
   std::string shortfall;
   std::vector<Discovery> discoveries;  // every finding that this run has hit, ranked
@@ -54,7 +63,7 @@ struct CampaignStatus {
 struct CampaignListener {
   std::function<void(const CampaignStatus&)> on_start;
   std::function<void(const CampaignStatus&)> on_status;  // several times a second
-  std::function<void(const Finding&)> on_new_finding;
+  std::function<void(const Finding&)> on_new_finding;    // for each that is an alarm
   std::function<void(const std::string&)> on_warning;
 };
 

@@ -30,14 +30,17 @@ class Job {
         corpus_(options.corpus, Access::Update),
         target_(start_target()),
         build_(target_->build()),
+        change_(target_->change()),
         self_test_(target_->self_test(Route::Search, options.target.backend)),
-        source_(grammar(), options.target.backend),
+        source_(grammar(), options.target.backend.empty() ? target_->added_backends()
+                                                          : std::vector{options.target.backend}),
         run_(join_run()),
         intake_(corpus_, *target_, {run_, options.minimize, deadline, options.target.backend}, hooks()) {}
 
   void run() {
     try {
       load_seeds();
+      save_changed_lines(true);
       if (self_test_.broken && index_ == 0)
         intake_.offer({self_test_.broken->first, self_test_.broken->second});
       if (slot_.deaths > 0) {
@@ -54,6 +57,7 @@ class Job {
       // What has been found is saved below.
     }
     board_.postponed += intake_.finish();
+    board_.unexamined += intake_.waiting_regressions();
     save();
   }
 
@@ -103,8 +107,8 @@ class Job {
   IntakeHooks hooks() {
     return {.on_run = [this](std::span<const Program> programs) { watch(programs); },
             .on_known =
-                [this](const Program& minimized) {
-                  if (options_.steering) source_.discourage(minimized);
+                [this](const KnownBug& bug) {
+                  if (options_.steering) source_.discourage(bug.smallest, bug.blame);
                 },
             .on_stored = [this] { ++board_.stored; },
             .on_dropped = [this] { ++board_.dropped; },
@@ -126,6 +130,8 @@ class Job {
 
   void load_seeds() {
     for (const Program& example : options_.examples) source_.pin(example);
+    if (options_.aim && !change_.empty() && options_.grammar.ops.empty())
+      source_.aim_at(change_, uses_earlier_runs() ? shipped_seeds() : StarterSeeds{});
     if (!options_.feedback || !uses_earlier_runs()) return;
     const uint64_t salt = mix(options_.stream.seed, index_);
     for (std::string& seed : corpus_.seeds(build_.target, ProgramSource::kPoolSize, salt))
@@ -196,6 +202,7 @@ class Job {
       const Verdict& verdict = runs[i].verdict;
       board_.count(verdict);
       statistics_.add(batch[i], runs[i]);
+      source_.observe(batch[i], runs[i]);
       // An error hides whatever the program would have computed.
       if (options_.steering && !target_->profile().runs_are_cheap) {
         source_.learn(batch[i], verdict.outcome == Outcome::Inconclusive ||
@@ -223,8 +230,22 @@ class Job {
     slot_.claim = 0;
   }
 
+  // At the start all of them, and later those that have been reached since.
+  void save_changed_lines(bool all) {
+    std::vector<LineRecord> records;
+    for (const Hunk& hunk : change_) {
+      for (const ChangedLine& line : hunk.lines) {
+        const bool is_news = line.reached && saved_lines_.insert(&line).second;
+        if (all || is_news)
+          records.push_back({hunk.file, line.number, hunk.function, line.text, is_news ? current_time() : 0});
+      }
+    }
+    if (!records.empty()) corpus_.add_changed_lines(build_, records);
+  }
+
   void save() {
     intake_.save();
+    save_changed_lines(false);
     corpus_.add_tallies(run_, statistics_.take());
     corpus_.add_seeds(build_.target, new_seeds_);
     new_seeds_.clear();
@@ -241,6 +262,7 @@ class Job {
   Corpus corpus_;
   std::unique_ptr<Target> target_;
   Build build_;
+  std::span<const Hunk> change_;
   SelfTest self_test_;
   ProgramSource source_;
   std::string run_;
@@ -248,6 +270,7 @@ class Job {
 
   Statistics statistics_;
   std::vector<Seed> new_seeds_;
+  std::set<const ChangedLine*> saved_lines_;
   double saved_ = clock_seconds();
   int64_t searched_ = 0;
   double search_seconds_ = 0;

@@ -39,6 +39,7 @@ void Scoreboard::count(const Verdict& verdict) {
   inconclusive += verdict.outcome == Outcome::Inconclusive;
   invalid += verdict.outcome == Outcome::Invalid;
   diverged += verdict.diverges();
+  old += verdict.standing == Standing::Old;
 }
 
 SharedMemory::SharedMemory(int jobs) : size_(sizeof(Scoreboard) + jobs * sizeof(JobSlot)) {

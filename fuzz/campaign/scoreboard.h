@@ -65,9 +65,11 @@ struct Scoreboard {
   std::atomic<int64_t> inconclusive = 0;
   std::atomic<int64_t> invalid = 0;
   std::atomic<int64_t> diverged = 0;
-  std::atomic<int64_t> dropped = 0;    // divergences that never failed alone
-  std::atomic<int64_t> postponed = 0;  // and those that went to the backlog
-  std::atomic<int64_t> stored = 0;     // grows after each change to the findings is on disk
+  std::atomic<int64_t> old = 0;         // divergences that the baseline has too
+  std::atomic<int64_t> unexamined = 0;  // those that it does not have, and that there was no time for
+  std::atomic<int64_t> dropped = 0;     // divergences that never failed alone
+  std::atomic<int64_t> postponed = 0;   // and those that went to the backlog
+  std::atomic<int64_t> stored = 0;      // grows after each change to the findings is on disk
   // Both are set by the first job, once its target has started.
   SharedText<4096> note;
   SharedText<64> run;

@@ -6,24 +6,27 @@ namespace diverge {
 namespace {
 
 constexpr double kMutationShare = 0.25;
+// The rest always goes to the whole grammar, as a change can act at a distance.
+constexpr double kAimedShare = 0.75;
 // Mutating a handful of programs over and over explores less than generating does.
 constexpr size_t kMinPoolSize = 20;
 
 }  // namespace
 
-ProgramSource::ProgramSource(GrammarOptions grammar, std::string backend)
-    : generator_(std::move(grammar)), backend_(std::move(backend)) {}
+ProgramSource::ProgramSource(GrammarOptions grammar, std::vector<std::string> backends)
+    : generator_(std::move(grammar)), backends_(std::move(backends)) {}
 
-Program ProgramSource::next(uint64_t seed) const {
+Program ProgramSource::next(uint64_t seed) {
   Rng rng(mix(seed, 1));
   std::optional<Program> program;
-  if (rng.chance(kMutationShare)) {
+  if (aim_ && rng.chance(kAimedShare)) program = aim_->next(mix(seed, 2));
+  if (!program && rng.chance(kMutationShare)) {
     const std::optional<Program> parent = pick(rng);
     const std::optional<Program> donor = pick(rng);
     if (parent) program = generator_.mutate(*parent, donor ? *donor : *parent, seed);
   }
   if (!program) program = generator_.generate(seed);
-  if (!backend_.empty()) program->options.backend = backend_;
+  if (!backends_.empty()) program->options.backend = rng.pick(backends_);
   return std::move(*program);
 }
 
@@ -47,6 +50,13 @@ void ProgramSource::keep(std::string program) {
 
 void ProgramSource::pin(Program program) { pinned_.push_back(std::move(program)); }
 
-void ProgramSource::discourage(const Program& minimized) { generator_.discourage(minimized); }
+void ProgramSource::observe(const Program& program, const Run& run) {
+  if (aim_) aim_->learn(program, run);
+}
+
+void ProgramSource::discourage(const Program& minimized, const Blame& blame) {
+  generator_.discourage(minimized);
+  if (aim_ && !blame.cure.empty()) aim_->settle(blame.cure);
+}
 
 }  // namespace diverge

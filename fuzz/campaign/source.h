@@ -1,9 +1,10 @@
-// Where a job's programs come from: the grammar, and mutations of programs that made the compiler do
-// something new.
+// Where a job's programs come from: the grammar, mutations of programs that made the compiler do
+// something new, and aiming at a change.
 #pragma once
 
 #include "corpus/records.h"
 #include "engine/core/rng.h"
+#include "fuzz/campaign/aim.h"
 #include "fuzz/grammar/generator.h"
 
 namespace diverge {
@@ -13,17 +14,24 @@ class ProgramSource {
   // How many programs are at hand to mutate. Newer ones displace older ones.
   static constexpr int kPoolSize = 1000;
 
-  // `backend`, if not empty, is written into every program, so that a stored one needs no option to fail.
-  ProgramSource(GrammarOptions grammar, std::string backend);
+  // One of `backends`, if there are any, is written into every program, so that a stored one needs no option
+  // to fail.
+  ProgramSource(GrammarOptions grammar, std::vector<std::string> backends);
 
-  Program next(uint64_t seed) const;
+  Program next(uint64_t seed);
+
+  // `hunks` must outlive this.
+  void aim_at(std::span<const Hunk> hunks, StarterSeeds seeds) {
+    aim_.emplace(hunks, generator_, std::move(seeds));
+  }
+  void observe(const Program& program, const Run& run);
 
   // Adds the text of a program to mutate.
   void keep(std::string program);
   // Adds one that the user has chosen, and that nothing displaces.
   void pin(Program program);
-  // Makes programs that contain this one rarer.
-  void discourage(const Program& minimized);
+  // Makes programs that contain this one rarer, and those that are aimed at the hunk that it is blamed on.
+  void discourage(const Program& minimized, const Blame& blame);
   // Makes programs like those whose runs were wasted rarer.
   void learn(const Program& program, bool wasted) { generator_.learn(program, wasted); }
 
@@ -31,7 +39,8 @@ class ProgramSource {
   std::optional<Program> pick(Rng& rng) const;
 
   Generator generator_;
-  std::string backend_;
+  std::vector<std::string> backends_;
+  std::optional<Aim> aim_;
   std::vector<std::string> pool_;  // as text, which is a tenth of the size
   std::vector<Program> pinned_;
   int64_t kept_ = 0;

@@ -263,7 +263,7 @@ Shape Builder::any_shape(int min_rank, int max_rank) {
   Shape sizes(std::clamp(rng.pick(style.ranks), min_rank, max_rank), fixed(1));
   for (Extent& size : sizes) {
     size = rng.chance(0.06) ? fixed(1) : any_extent();
-    if (largest(product(sizes)) > kLargestInput) size = fixed(2);
+    if (largest(product(sizes)) > kLargestInput * (style.has(Theme::Large) ? 8 : 1)) size = fixed(2);
   }
   rng.shuffle(sizes);
   return sizes;

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
+#include <set>
 #include "engine/core/text.h"
+#include "fuzz/grammar/dwell.h"
 #include "fuzz/grammar/mutate.h"
 #include "fuzz/grammar/productions.h"
 #include "fuzz/grammar/steering.h"
@@ -35,13 +37,18 @@ void validate(const GrammarOptions& options) {
 
 const std::vector<std::string>& focus_names() {
   static const std::vector<std::string> kNames = {"numerics",   "guards",   "unbacked", "zero-tensors",
-                                                  "custom-ops", "mutation", "grad"};
+                                                  "custom-ops", "mutation", "grad",     "large"};
   return kNames;
 }
 
 struct Generator::State {
   GrammarOptions options;
   grammar::Steering steering;
+
+  std::optional<Program> if_welcome(std::optional<Program> program, Rng& rng) const {
+    return program && count_ops(*program) > 0 && rng.chance(steering.welcome(*program)) ? program
+                                                                                        : std::nullopt;
+  }
 };
 
 Generator::Generator(GrammarOptions options) {
@@ -71,9 +78,27 @@ Program Generator::generate(uint64_t seed) const {
 
 std::optional<Program> Generator::mutate(const Program& program, const Program& donor, uint64_t seed) const {
   Rng rng(seed);
-  std::optional<Program> result = grammar::mutate(state_->options, program, donor, rng);
-  return result && count_ops(*result) > 0 && rng.chance(state_->steering.welcome(*result)) ? result
-                                                                                           : std::nullopt;
+  return state_->if_welcome(grammar::mutate(state_->options, program, donor, rng), rng);
+}
+
+std::optional<Program> Generator::generate_around(const std::vector<std::string>& ops, uint64_t seed) const {
+  Rng rng(seed);
+  return state_->if_welcome(grammar::generate_around(state_->options, ops, rng), rng);
+}
+
+std::optional<Program> Generator::vary(const Program& program, const std::vector<std::string>& ops,
+                                       uint64_t seed) const {
+  Rng rng(seed);
+  return state_->if_welcome(grammar::vary(state_->options, program, ops, rng), rng);
+}
+
+std::vector<std::string> Generator::callable() const {
+  std::set<std::string> names;
+  for (const Op& op : catalog()) {
+    if (op.is_tensor_op()) names.emplace(op.name);
+  }
+  for (const ForeignCall& call : state_->options.foreign) names.insert(call.function.body.nodes.at(0).callee);
+  return {names.begin(), names.end()};
 }
 
 void Generator::discourage(const Program& minimized) { state_->steering.note_known_bug(minimized); }

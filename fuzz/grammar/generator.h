@@ -34,6 +34,14 @@ class Generator {
   // A neighbour of `program`, which may take statements from `donor`. Nothing if no valid one came out.
   std::optional<Program> mutate(const Program& program, const Program& donor, uint64_t seed) const;
 
+  // For aiming. A short program that calls some of `ops`, which are catalog names or callees; and a variation
+  // of `program` in which those change most. Nothing if no valid or welcome one came out.
+  std::optional<Program> generate_around(const std::vector<std::string>& ops, uint64_t seed) const;
+  std::optional<Program> vary(const Program& program, const std::vector<std::string>& ops,
+                              uint64_t seed) const;
+  // The catalog's tensor ops, and the callees of the foreign calls.
+  std::vector<std::string> callable() const;
+
   // Makes programs that contain this minimized one rarer. Call it each time that a known bug is hit again.
   void discourage(const Program& minimized);
   // Makes whatever keeps coming with wasted runs rarer: those that end in an error or say nothing.

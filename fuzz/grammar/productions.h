@@ -75,6 +75,7 @@ void fused_pattern(Builder& g);
 // scenarios/callees.cpp
 void custom_op(Builder& g);
 void foreign_call(Builder& g);
+void call_foreign(Builder& g, const ForeignCall& sample);
 // The user's own ops, which get more than their share of calls. The generator puts them first.
 bool is_preloaded(const ForeignCall& call);
 int64_t preloaded_count(const GrammarOptions& options);

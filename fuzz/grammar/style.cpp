@@ -11,6 +11,8 @@ void draw_themes(Style& style, const GrammarOptions& options, Rng& rng) {
     // Under a focus the other themes stay, more rarely: most bugs need two things to meet.
     style.themes[theme] = rng.chance(kShare[theme] * (options.focus.empty() ? 1 : 0.5));
   }
+  // The engine has no code for large tensors in particular.
+  if (options.for_torch && rng.chance(0.04)) style.themes.set(static_cast<int>(Theme::Large));
   if (options.focus.empty()) return;
   const std::vector<std::string>& names = focus_names();
   style.themes.set(std::find(names.begin(), names.end(), rng.pick(options.focus)) - names.begin());
@@ -46,6 +48,13 @@ Extent draw_extent(const Style& style, const GrammarOptions& options, Rng& rng) 
   for (int call = 1; call < style.calls; ++call)
     extent[call] = rng.chance(0.15) ? extent[rng.below(call)] : draw_size(options, rng);
   return extent;
+}
+
+// One long dimension, at or just past a size from which compilers split, tile or sum in stages.
+void enlarge(Style& style, Rng& rng) {
+  const Extent length = fixed(rng.pick({256, 1024, 2048, 4096, 4096, 8192}) + rng.pick({0, 1, 3, 7, 16, 21}));
+  style.extents = {length, length, fixed(rng.between(1, 3))};
+  style.ranks = {1, 2};
 }
 
 std::vector<const Op*> draw_ops(const Style& style, const GrammarOptions& options, Rng& rng) {
@@ -91,6 +100,7 @@ Style draw_style(const GrammarOptions& options, Rng& rng) {
     style.extents.push_back(draw_extent(style, options, rng));
   for (int count = 2; count > 0; --count)
     style.ranks.push_back(static_cast<int>(rng.weighted({0.4, 4, 8, 4, 2, 0.3})));
+  if (style.has(Theme::Large)) enlarge(style, rng);
   style.ops = draw_ops(style, options, rng);
   style.only_listed_ops = !options.ops.empty();
   style.subclass = guards && !style.only_listed_ops && rng.chance(options.focus.empty() ? 0.03 : 0.3);

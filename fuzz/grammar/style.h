@@ -11,7 +11,17 @@
 namespace diverge::grammar {
 
 // In the order of focus_names().
-enum class Theme : uint8_t { Numerics, Guards, Unbacked, ZeroTensors, CustomOps, Mutation, Grad, Always };
+enum class Theme : uint8_t {
+  Numerics,
+  Guards,
+  Unbacked,
+  ZeroTensors,
+  CustomOps,
+  Mutation,
+  Grad,
+  Large,
+  Always
+};
 
 struct Style {
   bool has(Theme theme) const { return theme == Theme::Always || themes[static_cast<int>(theme)]; }

@@ -11,7 +11,7 @@ std::vector<std::string> admit(Corpus& corpus, Target& target, std::vector<Candi
                                           .counts = {.programs = count, .diverged = count}});
   std::vector<std::string> ids(count);
   int at_hand = 0;
-  Intake intake(corpus, target, {.run = run.id, .backend = backend},
+  Intake intake(corpus, target, {.run = run.id, .backend = backend, .owes_old_bugs = true},
                 {.on_placed = [&](const std::string& id) { ids[at_hand] = id; }});
   try {
     for (; at_hand < count; ++at_hand) {

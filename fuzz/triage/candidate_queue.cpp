@@ -9,9 +9,11 @@ namespace {
 // Confirming, blaming and shrinking the inputs cost about as much as removing this many ops.
 constexpr double kFixedCostInOps = 10;
 
-double worth(Kind kind) {
-  if (is_minor(kind)) return 0.1;
-  return is_silent(kind) || kind == Kind::Crash ? 1.5 : 1;
+double worth(const Verdict& verdict) {
+  const double of_kind = is_minor(verdict.kind)                                   ? 0.1
+                         : is_silent(verdict.kind) || verdict.kind == Kind::Crash ? 1.5
+                                                                                  : 1;
+  return verdict.standing == Standing::Regression ? 20 * of_kind : of_kind;
 }
 
 }  // namespace
@@ -33,8 +35,7 @@ Candidate CandidateQueue::pop() {
 
 Candidate* CandidateQueue::with_symptom(const Verdict& verdict) {
   for (Candidate& candidate : candidates_) {
-    if (candidate.verdict.kind == verdict.kind && candidate.verdict.symptom == verdict.symptom)
-      return &candidate;
+    if (candidate.verdict.kind == verdict.kind && same_failure(candidate.verdict, verdict)) return &candidate;
   }
   return nullptr;
 }
@@ -49,7 +50,7 @@ double CandidateQueue::cost_per_bug(const Candidate& candidate) const {
   const auto found = yields_.find({candidate.verdict.kind, candidate.verdict.symptom});
   const Yield yield = found == yields_.end() ? Yield{} : found->second;
   const double chance = (yield.fruitful + 1.0) / (yield.investigated + 1.0);
-  return (count_ops(candidate.program) + kFixedCostInOps) / (chance * worth(candidate.verdict.kind));
+  return (count_ops(candidate.program) + kFixedCostInOps) / (chance * worth(candidate.verdict));
 }
 
 size_t CandidateQueue::best() const {

@@ -18,6 +18,7 @@ struct Candidate {
   Program program;
   Verdict verdict;
   bool screened = false;        // it has been compared with the known bugs
+  bool unmasked = false;        // there is nothing more to learn of its standing
   std::set<Traits> ruled_out;   // of known bugs' programs
   size_t trials = 0;            // those of them that were run
   KnownBug* resumes = nullptr;  // the finding whose program this is, which an earlier run left half shrunk
@@ -36,7 +37,7 @@ class CandidateQueue {
   const std::vector<Candidate>& all() const { return candidates_; }
   size_t size() const { return candidates_.size(); }
   bool empty() const { return candidates_.empty(); }
-  // Null if none waits with that kind and symptom.
+  // Null if none waits with that kind, symptom and standing.
   Candidate* with_symptom(const Verdict& verdict);
 
   // Says whether investigating such a verdict gave a new finding. Those that seldom do move back.

@@ -6,6 +6,8 @@
 #include "engine/ir/text_format.h"
 #include "fuzz/triage/recognize.h"
 #include "fuzz/triage/signature.h"
+#include "fuzz/triage/title.h"
+#include "fuzz/triage/unmask.h"
 
 namespace diverge {
 namespace {
@@ -18,6 +20,9 @@ constexpr int kMaxUnreproduced = 3;
 // Searching for longer than it takes to fill the queue lets the queue be choosy.
 constexpr double kShare = 0.65;
 constexpr double kMinorShare = 0.05;
+// And to old bugs, during the search and when it is over.
+constexpr double kSpareShare = 0.04;
+constexpr double kSpareShareAtEnd = 0.2;
 // A hang shows only once its limit is up, which is a minute.
 constexpr Allowance kForHangs = {6, 1};
 constexpr double kSecondsToConcludeHang = 60;
@@ -37,77 +42,114 @@ Intake::Intake(Corpus& corpus, Target& target, IntakeOptions options, IntakeHook
       options_(std::move(options)),
       hooks_(std::move(hooks)),
       known_(corpus, target, options_.backend),
-      backlog_(corpus, build_.target) {
+      backlog_(corpus, build_.target),
+      old_backlog_(corpus, build_.target + ", old") {
   known_.reload();
   for (const auto& [id, bug] : known_.all()) {
-    if (!bug.is_fixed) hooks_.on_known(bug.smallest);
+    if (!bug.is_fixed) hooks_.on_known(bug);
   }
 }
 
 void Intake::resume(int job, int jobs) {
   if (!options_.minimize) return;
-  for (const std::string& text : backlog_.take_up(job, jobs)) {
-    try {
-      // Its verdict is found when its turn comes, on what may be another build.
-      queue_.push({.program = parse_program(text), .resumes = known_.with_program(text)});
-    } catch (const BadInput&) {
-      // It uses something that this release lacks.
+  const auto take_up = [&](Backlog& backlog, Standing standing) {
+    for (const std::string& text : backlog.take_up(job, jobs)) {
+      try {
+        // Its verdict is found when its turn comes, on what may be another build.
+        requeue({.program = parse_program(text),
+                 .verdict = {.standing = standing},
+                 .resumes = known_.with_program(text)});
+      } catch (const BadInput&) {
+        // It uses something that this release lacks.
+      }
     }
-  }
+  };
+  take_up(backlog_, Standing::Unknown);
+  take_up(old_backlog_, build_.baseline.empty() ? Standing::Unknown : Standing::Old);
+}
+
+void Intake::requeue(Candidate candidate) {
+  const Verdict& verdict = candidate.verdict;
+  const bool is_old = verdict.standing == Standing::Old && (candidate.unmasked || !verdict.unlike_baseline);
+  (is_old ? old_queue_ : queue_).push(std::move(candidate));
 }
 
 void Intake::offer(Candidate candidate) {
-  if (candidate.resumes && candidate.resumes->kind != candidate.verdict.kind) candidate.resumes = nullptr;
-  if (!candidate.resumes && target_.symptom_identifies(candidate.verdict)) {
-    if (count_hit(known_.place_of(symptom_signature(build_, candidate.verdict)).live_bug())) return;
+  const Verdict& verdict = candidate.verdict;
+  if (candidate.resumes &&
+      (candidate.resumes->kind != verdict.kind || !known_.can_explain(*candidate.resumes, verdict.standing)))
+    candidate.resumes = nullptr;
+  if (!candidate.resumes && !verdict.unlike_baseline && target_.symptom_identifies(verdict)) {
+    if (count_hit(known_.place_of(symptom_signature(build_, verdict), verdict.standing).live_bug())) return;
     // Of the candidates that wait with one symptom, only the smallest is of use.
-    if (Candidate* other = queue_.with_symptom(candidate.verdict)) {
+    if (Candidate* other = (verdict.standing == Standing::Old ? old_queue_ : queue_).with_symptom(verdict)) {
       if (count_ops(candidate.program) < count_ops(other->program)) *other = std::move(candidate);
       return;
     }
   }
   if (!options_.minimize) return store_raw(candidate);
-  queue_.push(std::move(candidate));
+  requeue(std::move(candidate));
 }
 
-bool Intake::is_due(const Candidate& candidate) const {
-  if (!candidate.screened || profile_.runs_are_cheap) return true;
+CandidateQueue* Intake::due_queue(bool all) {
   const double elapsed = clock_seconds() - started_;
-  return seconds_ <= kShare * elapsed &&
-         (!is_minor(candidate.verdict.kind) || minor_seconds_ <= kMinorShare * elapsed);
+  if (!queue_.empty()) {
+    const Candidate& next = queue_.front();
+    const bool is_minor_due = !is_minor(next.verdict.kind) || minor_seconds_ <= kMinorShare * elapsed;
+    if (all || !next.screened || profile_.runs_are_cheap || (seconds_ <= kShare * elapsed && is_minor_due))
+      return &queue_;
+  }
+  // The first one too has to be earned, or a short run would go to it.
+  const double cost = all ? 0 : profile_.seconds_per_finding;
+  const bool has_time = old_seconds_ + cost <= (all ? kSpareShareAtEnd : kSpareShare) * elapsed;
+  return !old_queue_.empty() && (has_time || options_.owes_old_bugs) ? &old_queue_ : nullptr;
 }
 
 void Intake::work(bool all) {
   if (!profile_.runs_are_cheap) save_backlog(nullptr);
-  while (!queue_.empty() && (all || is_due(queue_.front()))) {
-    Candidate candidate = queue_.pop();
+  while (CandidateQueue* queue = due_queue(all)) {
+    Candidate candidate = queue->pop();
+    const double start = clock_seconds();
     try {
       hooks_.on_run({&candidate.program, 1});
-      if (!candidate.verdict.diverges()) {
-        candidate.verdict = target_.search({&candidate.program, 1}).front().verdict;
-        if (candidate.verdict.diverges()) offer(std::move(candidate));
-      } else if (screen(candidate)) {
-        continue;
-      } else if (!std::exchange(candidate.screened, true)) {
-        queue_.push(std::move(candidate));
-      } else {
-        if (!profile_.runs_are_cheap) save_backlog(&candidate);
-        const double start = clock_seconds();
-        const bool was_new = investigate(candidate);
-        queue_.record(candidate.verdict, was_new);
-        ++investigated_;
-        seconds_ += clock_seconds() - start;
-        if (is_minor(candidate.verdict.kind)) minor_seconds_ += clock_seconds() - start;
-      }
+      advance(candidate);
     } catch (const BadInput&) {
       // A program from the backlog may need an op or a setting that this run lacks. Its own run can take it.
       if (candidate.verdict.diverges()) throw;
       cut_short_.push_back(to_text(candidate.program));
     } catch (const Interrupted&) {
-      queue_.push(std::move(candidate));  // by now it is the smallest program so far
+      requeue(std::move(candidate));  // by now it is the smallest program so far
       throw;
     }
+    if (queue == &old_queue_) old_seconds_ += clock_seconds() - start;
   }
+}
+
+// Takes the candidate one step further. If there is another, it is queued again.
+void Intake::advance(Candidate& candidate) {
+  if (!candidate.verdict.diverges()) {
+    candidate.verdict = target_.search({&candidate.program, 1}).front().verdict;
+    if (candidate.verdict.diverges()) offer(std::move(candidate));
+    return;
+  }
+  const Standing standing = candidate.verdict.standing;
+  const bool may_hide = standing == Standing::Old && candidate.verdict.unlike_baseline && !candidate.unmasked;
+  if (!may_hide && screen(candidate)) return;
+  if (may_hide || (standing == Standing::Unknown && !build_.baseline.empty() && !candidate.unmasked)) {
+    candidate = unmask(target_, candidate.program, candidate.verdict).value_or(candidate);
+    candidate.unmasked = true;
+    return requeue(std::move(candidate));
+  }
+  if (!std::exchange(candidate.screened, true)) return requeue(std::move(candidate));
+
+  if (!profile_.runs_are_cheap) save_backlog(&candidate);
+  const double start = clock_seconds();
+  const bool was_new = investigate(candidate);
+  (standing == Standing::Old ? old_queue_ : queue_).record(candidate.verdict, was_new);
+  if (standing == Standing::Old) return;
+  ++investigated_;
+  seconds_ += clock_seconds() - start;
+  if (is_minor(candidate.verdict.kind)) minor_seconds_ += clock_seconds() - start;
 }
 
 // The minimizer can get stuck, and another start often gets further.
@@ -120,7 +162,7 @@ bool Intake::count_hit(KnownBug* bug) {
   if (!bug || deserves_retry(*bug)) return false;
   ++bug->hits;
   ++bug->unsaved_hits;
-  hooks_.on_known(bug->smallest);
+  hooks_.on_known(*bug);
   hooks_.on_placed(bug->id);
   return true;
 }
@@ -156,9 +198,13 @@ bool Intake::reproduce(Candidate& candidate) {
     hooks_.on_dropped();
     return false;
   }
-  const bool changed = !same_symptom(alone, candidate.verdict);
+  const bool changed = !same_failure(alone, candidate.verdict);
   if (changed) ++unreproduced_[symptom_signature(build_, candidate.verdict)];
   candidate.verdict = std::move(alone);
+  if (changed && candidate.verdict.standing == Standing::Old) {
+    old_queue_.push({candidate.program, candidate.verdict});
+    return false;
+  }
   return !changed || !screen(candidate);
 }
 
@@ -201,7 +247,7 @@ bool Intake::investigate(Candidate& candidate) {
 }
 
 std::string Intake::signature_of(const Program& program, const Verdict& verdict, const Blame& blame) {
-  if (target_.undoing_cures(blame.stage, program, verdict.kind)) return change_signature(build_, blame.stage);
+  if (target_.undoing_cures(blame, program, verdict.kind)) return change_signature(build_, blame);
   if (target_.symptom_identifies(verdict)) return symptom_signature(build_, verdict);
   const auto values = target_.inspect(program).value_or(std::vector<CallValues>{});
   return traits_signature(build_, verdict, blame, traits_of(program, values));
@@ -216,17 +262,24 @@ bool Intake::conclude(const Candidate& candidate, const Confirmation& confirmati
   occurrence.failures = confirmation.failures;
   hooks_.on_run({&program, 1});
   occurrence.blame = target_.blame(program, verdict);
+  occurrence.verdict.title = title_of(program, target_.inspect(program).value_or(std::vector<CallValues>{}),
+                                      verdict, occurrence.blame);
 
-  const std::optional<Candidate> general =
-      profile_.runs_are_cheap ? std::nullopt : generalize(target_, program, verdict, occurrence.blame);
+  const std::optional<Candidate> general = profile_.runs_are_cheap || !occurrence.blame.cure.empty()
+                                               ? std::nullopt
+                                               : generalize(target_, program, verdict, occurrence.blame);
   known_.reload();
-  const KnownBugs::Place own = known_.place_of(signature_of(program, verdict, occurrence.blame));
+  const KnownBugs::Place own =
+      known_.place_of(signature_of(program, verdict, occurrence.blame), verdict.standing);
   const KnownBugs::Place wider =
-      general ? known_.place_of(signature_of(general->program, general->verdict, occurrence.blame)) : own;
+      general ? known_.place_of(signature_of(general->program, general->verdict, occurrence.blame),
+                                verdict.standing)
+              : own;
   KnownBug* bug = own.bug ? own.bug : wider.bug;
   // Shrinking a stored program further can change its signature.
-  if (!bug) bug = candidate.resumes;
-  if (!bug) bug = known_.cured_with(program, verdict.kind);
+  if (!bug && candidate.resumes && known_.can_explain(*candidate.resumes, verdict.standing))
+    bug = candidate.resumes;
+  if (!bug) bug = known_.cured_with(program, verdict);
   const bool is_news = !bug || bug->is_fixed;
 
   const std::string id = corpus_.add_occurrence(options_.run, own.signature, occurrence, bug ? bug->id : "");
@@ -238,11 +291,14 @@ bool Intake::conclude(const Candidate& candidate, const Confirmation& confirmati
   hooks_.on_stored();
   known_.reload();
   if (bug) ++bug->retries;
+  if (!bug && verdict.standing == Standing::Regression) hooks_.on_known(known_.all().at(id));
   return is_news;
 }
 
 void Intake::store_raw(const Candidate& candidate) {
-  const std::string signature = symptom_signature(build_, candidate.verdict);
+  const bool is_regression = candidate.verdict.standing == Standing::Regression;
+  const std::string signature =
+      symptom_signature(build_, candidate.verdict) + (is_regression ? ", a regression" : "");
   RawHits& raw = raw_[signature];
   if (raw.stored == Corpus::kMaxOccurrences) {
     ++raw.unsaved;
@@ -257,8 +313,12 @@ void Intake::store_raw(const Candidate& candidate) {
 void Intake::save_backlog(const Candidate* at_hand) {
   std::set<std::string> programs(cut_short_.begin(), cut_short_.end());
   for (const Candidate& candidate : queue_.all()) programs.insert(to_text(candidate.program));
-  if (at_hand != nullptr) programs.insert(to_text(at_hand->program));
+  std::set<std::string> old;
+  for (const Candidate& candidate : old_queue_.all()) old.insert(to_text(candidate.program));
+  if (at_hand != nullptr)
+    (at_hand->verdict.standing == Standing::Old ? old : programs).insert(to_text(at_hand->program));
   backlog_.keep_only(std::move(programs));
+  old_backlog_.keep_only(std::move(old));
 }
 
 void Intake::save() {
@@ -274,6 +334,12 @@ void Intake::save() {
 int Intake::finish() {
   save();
   return waiting();
+}
+
+int Intake::waiting_regressions() const {
+  return static_cast<int>(
+      std::ranges::count(queue_.all(), Standing::Regression,
+                         [](const Candidate& candidate) { return candidate.verdict.standing; }));
 }
 
 double Intake::seconds_per_candidate() const {

@@ -2,7 +2,8 @@
 //
 // A known bug is recognized cheaply, and only counted. Anything else waits its turn, and is then minimized,
 // run alone, blamed and stored. What never fails alone is dropped. What there is no time for goes
-// to the corpus's backlog, and is no finding until a later run has made it one.
+// to the corpus's backlog, and is no finding until a later run has made it one. What fails on the baseline
+// too waits apart, and gets only spare time.
 #pragma once
 
 #include <functional>
@@ -19,8 +20,8 @@ namespace diverge {
 struct IntakeHooks {
   // These programs are about to run.
   std::function<void(std::span<const Program>)> on_run = [](std::span<const Program>) {};
-  // The bug with this minimized program was hit again.
-  std::function<void(const Program&)> on_known = [](const Program&) {};
+  // There is no need to hit this bug again.
+  std::function<void(const KnownBug&)> on_known = [](const KnownBug&) {};
   // The candidate at hand belongs to the finding with this ID.
   std::function<void(const std::string&)> on_placed = [](const std::string&) {};
   std::function<void()> on_stored = [] {};
@@ -34,6 +35,8 @@ struct IntakeOptions {
   bool minimize = true;
   double deadline = kNever;  // of clock_seconds; by then everything has to be stored
   std::string backend;       // as in ShrinkOptions
+  bool owes_old_bugs =
+      false;  // the user has asked for these very programs, so they get all the time they need
 };
 
 class Intake {
@@ -56,7 +59,9 @@ class Intake {
   // Saves, and says how many candidates are left to a later run.
   int finish();
 
+  // Apart from those that are known to be old.
   int waiting() const { return static_cast<int>(queue_.size()); }
+  int waiting_regressions() const;
   // About how long one more candidate would take.
   double seconds_per_candidate() const;
 
@@ -66,7 +71,9 @@ class Intake {
   bool count_hit(KnownBug* bug);
 
   bool deserves_retry(const KnownBug& bug) const;
-  bool is_due(const Candidate& candidate) const;
+  CandidateQueue* due_queue(bool all);
+  void advance(Candidate& candidate);
+  void requeue(Candidate candidate);
   bool reproduce(Candidate& candidate);
   void save_backlog(const Candidate* at_hand);
   std::string signature_of(const Program& program, const Verdict& verdict, const Blame& blame);
@@ -82,7 +89,9 @@ class Intake {
   IntakeHooks hooks_;
   KnownBugs known_;
   CandidateQueue queue_;
+  CandidateQueue old_queue_;
   Backlog backlog_;
+  Backlog old_backlog_;
   std::vector<std::string>
       cut_short_;  // programs that are left to a later run, such as findings that are half shrunk
 
@@ -97,6 +106,7 @@ class Intake {
   int investigated_ = 0;
   double seconds_ = 0;        // spent on those
   double minor_seconds_ = 0;  // of which on the kinds that are ranked last
+  double old_seconds_ = 0;    // spent on old bugs, besides
 };
 
 }  // namespace diverge

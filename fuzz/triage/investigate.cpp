@@ -15,7 +15,7 @@ std::vector<bool> each_fails_alone(Target& target, std::span<const Program> cand
                                    const Verdict& verdict) {
   std::vector<bool> results;
   for (const Program& candidate : candidates)
-    results.push_back(same_symptom(target.confirm(candidate), verdict));
+    results.push_back(same_failure(target.confirm(candidate), verdict));
   return results;
 }
 
@@ -74,6 +74,9 @@ Confirmation confirm_repeatedly(Target& target, const Program& program, int atte
     Verdict verdict = target.confirm(program);
     ++result.attempts;
     result.failures += verdict.diverges();
+    // It is a regression only if the baseline passes every time.
+    if (result.verdict.standing == Standing::Regression && verdict.diverges())
+      result.verdict.standing = verdict.standing;
     if (!result.verdict.diverges()) result.verdict = std::move(verdict);
     if (result.failures != 0 && result.failures != result.attempts)
       attempts = std::max(attempts, kAttemptsForRate);
@@ -86,8 +89,10 @@ Reduction shrink(Target& target, const Program& program, const Verdict& verdict,
   Reduction quick = shrink_and_confirm(target, program, verdict, options, confirmations, false);
   const bool hidden = quick.finished && to_text(quick.program) == to_text(program) &&
                       !same_bug(target, verdict).holds({&program, 1}).front();
-  const bool lost = quick.confirmation.attempts > 0 && !same_sort(quick.confirmation.verdict, verdict) &&
-                    each_fails_alone(target, {&program, 1}, verdict).front();
+  const Verdict& alone = quick.confirmation.verdict;
+  const bool is_kept = same_sort(alone, verdict) && alone.standing == verdict.standing;
+  const bool lost =
+      quick.confirmation.attempts > 0 && !is_kept && each_fails_alone(target, {&program, 1}, verdict).front();
   return hidden || lost ? shrink_and_confirm(target, program, verdict, options, confirmations, true) : quick;
 }
 
@@ -108,7 +113,8 @@ std::optional<Candidate> generalize(Target& target, const Program& program, cons
     if (nodes.back().results.empty()) body.results.emplace_back(product);
     if (!target.inspect(general)) continue;
     const Verdict seen = target.search({&general, 1}).front().verdict;
-    if (!same_sort(seen, verdict) || seen.aspect != verdict.aspect) continue;
+    if (!same_sort(seen, verdict) || seen.aspect != verdict.aspect || seen.standing != verdict.standing)
+      continue;
     // Another error, from another stage, is another bug.
     if (seen.symptom == verdict.symptom || target.blame(general, seen).stage == blame.stage)
       return Candidate{std::move(general), seen};

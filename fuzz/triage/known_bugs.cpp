@@ -27,7 +27,7 @@ void KnownBugs::load(const Finding& finding) {
     KnownBug& bug = bugs_[finding.id];
     bug.id = finding.id;
     bug.kind = finding.kind();
-    bug.stage = finding.best.blame.stage;
+    bug.blame = finding.best.blame;
     bug.smallest = std::move(smallest);
     bug.ops = finding.best.ops;
   }
@@ -37,10 +37,17 @@ void KnownBugs::load(const Finding& finding) {
   for (const Alias& alias : finding.aliases) signatures_[alias.signature] = finding.id;
   bug.is_fixed = finding.state == State::Fixed;
   bug.is_of_this_build = finding.best.build.id == build_.id;
-  // A run or two could not show that a flaky one has gone, and a hang takes a minute to show.
-  if (finding.last_seen >= started_ || finding.best.flaky() || bug.kind == Kind::Hang ||
-      (bug.is_of_this_build && backend_ == bug.smallest.options.backend))
+  if (!build_.baseline.empty()) {
+    if (finding.last_build.id == build_.id && finding.last_build.baseline == build_.baseline &&
+        (finding.last_seen >= started_ || backend_ == bug.smallest.options.backend)) {
+      bug.still_fails = true;
+      bug.standing = finding.standing;
+    }
+  } else if (finding.last_seen >= started_ || finding.best.flaky() || bug.kind == Kind::Hang ||
+             (bug.is_of_this_build && backend_ == bug.smallest.options.backend)) {
+    // A run or two could not show that a flaky one has gone, and a hang takes a minute to show.
     bug.still_fails = true;
+  }
   if (!has_news && !has_new_alias) return;
   for (const Occurrence& occurrence : corpus_.occurrences(finding.id)) {
     if (loaded_.emplace(finding.id, occurrence.id).second && occurrence.minimized)
@@ -62,6 +69,7 @@ void KnownBugs::add_example(KnownBug& bug, const Occurrence& occurrence) {
 bool KnownBugs::still_fails(KnownBug& bug) {
   const auto fails = [&](const Example& example) {
     const auto is_it = [&](const Verdict& now) {
+      bug.standing = now.standing;
       return now.diverges() && manner_of(now) == manner_of(example.verdict);
     };
     return (!is_fatal(example.verdict.kind) &&
@@ -77,18 +85,28 @@ bool KnownBugs::still_fails(KnownBug& bug) {
   return *bug.still_fails;
 }
 
+bool KnownBugs::can_explain(KnownBug& bug, Standing standing) {
+  if (!still_fails(bug)) return false;
+  // What the baseline cannot run is treated as without one, except that no old bug excuses it.
+  if (standing == Standing::Unknown) return bug.standing != Standing::Old;
+  return (standing == Standing::Regression) == (bug.standing == Standing::Regression);
+}
+
 void KnownBugs::save_hits(const std::string& run) {
   std::map<std::string, int64_t> hits;
   for (auto& [id, bug] : bugs_) {
     if (bug.unsaved_hits > 0) hits[id] = std::exchange(bug.unsaved_hits, 0);
   }
   if (!hits.empty()) corpus_.add_hits(run, hits);
+  for (const auto& [id, count] : hits) {
+    if (!build_.baseline.empty()) corpus_.set_standing(run, id, bugs_.at(id).standing);
+  }
 }
 
-KnownBugs::Place KnownBugs::place_of(std::string signature) {
+KnownBugs::Place KnownBugs::place_of(std::string signature, Standing standing) {
   for (; signatures_.contains(signature); signature += ", again") {
     KnownBug& bug = bugs_.at(signatures_.at(signature));
-    if (bug.is_fixed || still_fails(bug)) return {signature, &bug};
+    if (bug.is_fixed || can_explain(bug, standing)) return {signature, &bug};
   }
   return {signature};
 }
@@ -100,11 +118,14 @@ KnownBug* KnownBugs::with_program(const std::string& text) {
   return nullptr;
 }
 
-KnownBug* KnownBugs::cured_with(const Program& program, Kind kind) {
+KnownBug* KnownBugs::cured_with(const Program& program, const Verdict& verdict) {
+  if (verdict.standing == Standing::Old) return nullptr;
   for (auto& [id, bug] : bugs_) {
     if (bug.is_fixed || !bug.is_of_this_build) continue;
-    if (!bug.is_a_change) bug.is_a_change = target_.undoing_cures(bug.stage, bug.smallest, bug.kind);
-    if (*bug.is_a_change && target_.undoing_cures(bug.stage, program, kind)) return &bug;
+    if (!bug.is_a_change) bug.is_a_change = target_.undoing_cures(bug.blame, bug.smallest, bug.kind);
+    if (*bug.is_a_change && target_.undoing_cures(bug.blame, program, verdict.kind) &&
+        can_explain(bug, verdict.standing))
+      return &bug;
   }
   return nullptr;
 }
@@ -115,7 +136,7 @@ KnownBug* KnownBugs::twin_of(const Program& program, const Traits& traits, const
            manner_of(example.verdict) == manner;
   };
   for (auto& [id, bug] : bugs_) {
-    if (std::ranges::any_of(bug.examples, is_twin) && still_fails(bug)) return &bug;
+    if (std::ranges::any_of(bug.examples, is_twin) && can_explain(bug, verdict.standing)) return &bug;
   }
   return nullptr;
 }

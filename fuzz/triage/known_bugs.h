@@ -23,14 +23,15 @@ struct Example {
 struct KnownBug {
   std::string id;
   Kind kind = Kind::WrongValue;
-  std::string stage;
+  Blame blame;
   Program smallest;
   int ops = 0;
   std::vector<Example> examples;
   bool is_fixed = false;
   bool is_of_this_build = false;
   std::optional<bool> still_fails;
-  std::optional<bool> is_a_change;  // undoing this build's change to `stage` cures it
+  Standing standing = Standing::Unknown;  // against this job's baseline, once it is known to fail still
+  std::optional<bool> is_a_change;        // undoing the change that `blame` names cures it
 
   // In this job.
   int64_t hits = 0;
@@ -48,7 +49,7 @@ class KnownBugs {
   void reload();
   void save_hits(const std::string& run);
 
-  // Where a divergence with this signature belongs. If a finding has the signature and no longer fails, the
+  // Where a divergence with this signature belongs. If a finding has the signature and cannot explain it, the
   // divergence has another cause, and gets a signature of its own. A fixed finding takes it, and so
   // regresses.
   struct Place {
@@ -57,11 +58,11 @@ class KnownBugs {
 
     KnownBug* live_bug() const { return bug != nullptr && !bug->is_fixed ? bug : nullptr; }
   };
-  Place place_of(std::string signature);
+  Place place_of(std::string signature, Standing standing);
 
   // These return null if there is none.
   KnownBug* with_program(const std::string& text);
-  KnownBug* cured_with(const Program& program, Kind kind);
+  KnownBug* cured_with(const Program& program, const Verdict& verdict);
   // The bug that has a program of no fewer ops with just these traits, which fails in the same manner.
   KnownBug* twin_of(const Program& program, const Traits& traits, const Verdict& verdict);
 
@@ -73,11 +74,13 @@ class KnownBugs {
   // bugs are first.
   std::vector<Match> matches(const Traits& traits, const Verdict& verdict);
 
-  bool still_fails(KnownBug& bug);
+  // Whether it still fails, and is a regression if and only if the divergence is one.
+  bool can_explain(KnownBug& bug, Standing standing);
 
   const std::map<std::string, KnownBug>& all() const { return bugs_; }
 
  private:
+  bool still_fails(KnownBug& bug);
   void load(const Finding& finding);
   void add_example(KnownBug& bug, const Occurrence& occurrence);
 

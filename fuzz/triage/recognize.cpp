@@ -22,7 +22,7 @@ KnownBug* by_isolation(Candidate& candidate, KnownBugs& known, Target& target) {
       if (!candidate.ruled_out.insert(next.traits).second) continue;
       part = strip_to(next.traits, target, candidate.program, *values, candidate.verdict);
       match = next;
-      if (part && known.still_fails(*match.bug)) break;
+      if (part && known.can_explain(*match.bug, candidate.verdict.standing)) break;
       part.reset();
     }
     if (!part) return nullptr;
@@ -35,10 +35,13 @@ KnownBug* by_isolation(Candidate& candidate, KnownBugs& known, Target& target) {
     const std::vector<Run> runs = target.search(halves);
     const Verdict& alone = runs[0].verdict;
     const Verdict& rest = runs[1].verdict;
-    if (!alone.diverges() || manner_of(alone) != manner_of(candidate.verdict)) continue;
+    const Standing standing = candidate.verdict.standing;
+    if (!alone.diverges() || manner_of(alone) != manner_of(candidate.verdict) || alone.standing != standing)
+      continue;
     // With no op left there is no graph, and so nothing that could be wrong.
     if (rest.outcome == Outcome::Agree || count_ops(halves[1]) == 0) return match.bug;
     if (!rest.diverges()) continue;
+    if (rest.standing == Standing::Old && standing == Standing::Regression) return match.bug;
     candidate.program = std::move(halves[1]);
     candidate.verdict = rest;
     if (target.symptom_identifies(rest)) return recognize(candidate, known, target);
@@ -49,9 +52,10 @@ KnownBug* by_isolation(Candidate& candidate, KnownBugs& known, Target& target) {
 }  // namespace
 
 KnownBug* recognize(Candidate& candidate, KnownBugs& known, Target& target) {
-  if (KnownBug* bug = known.cured_with(candidate.program, candidate.verdict.kind)) return bug;
+  if (KnownBug* bug = known.cured_with(candidate.program, candidate.verdict)) return bug;
   if (target.symptom_identifies(candidate.verdict))
-    return known.place_of(symptom_signature(target.build(), candidate.verdict)).live_bug();
+    return known.place_of(symptom_signature(target.build(), candidate.verdict), candidate.verdict.standing)
+        .live_bug();
   // Where minimizing is cheap, it is the better evidence.
   return target.profile().runs_are_cheap ? nullptr : by_isolation(candidate, known, target);
 }

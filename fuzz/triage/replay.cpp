@@ -78,6 +78,8 @@ class Replayer {
       if (result.failures > 0 && is_the_finding(finding, occurrence, result, build_is_broken)) {
         failed[occurrence.id] = true;
         unproven.clear();
+        if (result.verdict.standing == Standing::Regression)
+          add_hunks(finding, occurrence, program, result.verdict);
         break;
       }
       failed[occurrence.id] = false;
@@ -85,23 +87,39 @@ class Replayer {
     }
     if (!unproven.empty()) throw BadInput(unproven);
     corpus_.add_replay(run_.id, finding.id, failed);
+    corpus_.set_standing(run_.id, finding.id, result.verdict.standing);
 
     ReplayStatus status = result.failures < result.attempts ? ReplayStatus::Flaky : ReplayStatus::Failing;
     if (finding.state == State::Fixed) status = ReplayStatus::Regressed;
     if (result.failures == 0) status = ReplayStatus::Fixed;
-    return {corpus_.finding(finding.id), status, result.verdict};
+    return {corpus_.finding(finding.id), status, result.verdict,
+            result.failures == 0 && fails_on_baseline(finding)};
   }
 
   // Makes findings of the programs that failed in a new way.
   void investigate_the_rest() {
     if (strangers_.empty()) return;
-    Intake intake(corpus_, target_, {.run = run_.id, .backend = backend_}, {});
+    Intake intake(corpus_, target_, {.run = run_.id, .backend = backend_, .owes_old_bugs = true}, {});
     for (Candidate& candidate : strangers_) intake.offer(std::move(candidate));
     intake.work(true);
     intake.finish();
   }
 
  private:
+  bool fails_on_baseline(const Finding& finding) {
+    const std::optional<Verdict> there =
+        target_.confirm_on_baseline(parse_program(finding.best.program, finding.id));
+    return there && same_sort(*there, finding.best.verdict);
+  }
+
+  void add_hunks(const Finding& finding, Occurrence occurrence, const Program& program,
+                 const Verdict& verdict) {
+    if (!occurrence.blame.hunks.empty() || target_.change().empty()) return;
+    occurrence.blame = target_.blame(program, verdict);
+    occurrence.build = run_.build;
+    corpus_.add_occurrence(run_.id, finding.aliases.front().signature, occurrence);
+  }
+
   bool is_broken(const std::string& backend) {
     if (!broken_.contains(backend))
       broken_[backend] = target_.self_test(Route::Alone, backend).broken.has_value();
@@ -144,7 +162,7 @@ class Replayer {
       return fmt::format("it now fails in another way, which is a finding of its own: {}", verdict.title);
     }
     if (health_of(verdict, occurrence.verdict) != Health::Good)
-      return fmt::format("this build cannot judge it: {}", verdict.reason);
+      return fmt::format("{}: {}", kCannotJudge, verdict.reason);
     return doubt(target_, occurrence, program, backend_);
   }
 

@@ -15,10 +15,14 @@ struct Replayed {
   Finding finding;  // as it is afterwards
   ReplayStatus status = ReplayStatus::Failing;
   Verdict verdict;
+  bool fixed_by_change = false;  // it passes here, and fails on the baseline
 
-  // Whether it fails, and nobody has triaged it as known or ignored.
+  // Whether it fails, other than on the baseline too, and nobody has triaged it as known or ignored.
   bool is_alarm() const { return status != ReplayStatus::Fixed && finding.needs_attention(); }
 };
+
+// How the reason for skipping starts if the finding has run, and was not compared.
+inline constexpr std::string_view kCannotJudge = "this build cannot judge it";
 
 struct ReplayListener {
   std::function<void(const Replayed&)> on_result;

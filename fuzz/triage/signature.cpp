@@ -8,8 +8,9 @@ std::string symptom_signature(const Build& build, const Verdict& verdict) {
   return fmt::format("{} {}: {}", build.target, name(verdict.kind), verdict.symptom);
 }
 
-std::string change_signature(const Build& build, const std::string& stage) {
-  return fmt::format("{} change to {} in {}", build.target, stage, build.id);
+std::string change_signature(const Build& build, const Blame& blame) {
+  if (!blame.cure.empty()) return fmt::format("{} hunk {}", build.target, blame.cure);
+  return fmt::format("{} change to {} in {}", build.target, blame.stage, build.id);
 }
 
 std::string traits_signature(const Build& build, const Verdict& verdict, const Blame& blame,

@@ -11,7 +11,7 @@ namespace diverge {
 std::string symptom_signature(const Build& build, const Verdict& verdict);
 
 // Undoing one change of this build cures both.
-std::string change_signature(const Build& build, const std::string& stage);
+std::string change_signature(const Build& build, const Blame& blame);
 
 // Both fail in one manner and in one part of the compiler, and need the same of a program.
 std::string traits_signature(const Build& build, const Verdict& verdict, const Blame& blame,

@@ -45,15 +45,6 @@ std::vector<const Tensor*> operands_of(const Node& node, const std::vector<CallV
   return operands;
 }
 
-// " of integers". Widths are conditions of the whole program.
-std::string_view operand_sort(const Node& node, const std::vector<CallValues>& values) {
-  const std::vector<const Tensor*> operands = operands_of(node, values);
-  if (operands.empty() || is_float(operands[0]->dtype)) return "";
-  return operands[0]->dtype == DType::Bool ? " of bools"
-         : is_complex(operands[0]->dtype)  ? " of complex numbers"
-                                           : " of integers";
-}
-
 std::string given_options(const Node& node) {
   std::string text;
   for (size_t i = 0; node.op != nullptr && i < node.op->params.size(); ++i) {
@@ -132,6 +123,14 @@ void add_option_conditions(const Program& program, std::set<std::string>& condit
 
 }  // namespace
 
+std::string_view operand_sort(const Node& node, const std::vector<CallValues>& values) {
+  const std::vector<const Tensor*> operands = operands_of(node, values);
+  if (operands.empty() || is_float(operands[0]->dtype)) return "";
+  return operands[0]->dtype == DType::Bool ? " of bools"
+         : is_complex(operands[0]->dtype)  ? " of complex numbers"
+                                           : " of integers";
+}
+
 std::string describe(const Program& program, const Node& node, const std::vector<CallValues>& values) {
   if (node.kind == NodeKind::Custom) {
     // Their names are arbitrary.
@@ -145,6 +144,22 @@ std::string describe(const Program& program, const Node& node, const std::vector
   if (const std::string_view meaning = meaning_of(node, values); !meaning.empty())
     return std::string(meaning);
   return fmt::format("{}{}{}", name, operand_sort(node, values), given_options(node));
+}
+
+std::set<std::string> conditions_of(const Program& program, const std::vector<CallValues>& values) {
+  std::set<std::string> conditions;
+  const std::vector<int> uses = count_uses(program.function);
+  for (const CallValues& call : values) {
+    for (int id = 0; id < call.size(); ++id) {
+      const auto* tensor = std::get_if<Tensor>(&call[id]);
+      const bool is_input = id < program.function.arity;
+      if (tensor != nullptr && (!is_input || uses[id] > 0))
+        add_value_conditions(*tensor, is_input, conditions);
+    }
+  }
+  for (const CallStep* call : program.calls()) add_setup_conditions(call->setup, conditions);
+  add_option_conditions(program, conditions);
+  return conditions;
 }
 
 Traits traits_of(const Program& program, const std::vector<CallValues>& values) {
@@ -163,17 +178,7 @@ Traits traits_of(const Program& program, const std::vector<CallValues>& values) 
       std::ranges::count(kSpellings, *traits.statements.begin(), &Spellings::meaning) > 0)
     traits.conditions.insert(join({exact.begin(), exact.end()}, " and "));
 
-  const std::vector<int> uses = count_uses(program.function);
-  for (const CallValues& call : values) {
-    for (int id = 0; id < call.size(); ++id) {
-      const auto* tensor = std::get_if<Tensor>(&call[id]);
-      const bool is_input = id < program.function.arity;
-      if (tensor != nullptr && (!is_input || uses[id] > 0))
-        add_value_conditions(*tensor, is_input, traits.conditions);
-    }
-  }
-  for (const CallStep* call : program.calls()) add_setup_conditions(call->setup, traits.conditions);
-  add_option_conditions(program, traits.conditions);
+  traits.conditions.merge(conditions_of(program, values));
   return traits;
 }
 

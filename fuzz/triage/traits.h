@@ -20,6 +20,12 @@ struct Traits {
 // `values` are from Target::inspect, and may be empty.
 Traits traits_of(const Program& program, const std::vector<CallValues>& values);
 
+// Those of the conditions that are not about statements.
+std::set<std::string> conditions_of(const Program& program, const std::vector<CallValues>& values);
+
+// " of integers", or empty for floats. Widths are conditions of the whole program.
+std::string_view operand_sort(const Node& node, const std::vector<CallValues>& values);
+
 // The op, the sort of dtype that it reads and the optional arguments that it is given. Spellings of one thing
 // read alike. Empty for a statement that only names a number.
 std::string describe(const Program& program, const Node& node, const std::vector<CallValues>& values);

@@ -22,7 +22,8 @@ struct Predicate {
   int output = -1;
 };
 
-// The predicate "diverges on `target` with the symptom of `verdict`". `target` must outlive it.
+// The predicate "diverges on `target` with the symptom and the standing of `verdict`". `target` must outlive
+// it.
 Predicate same_bug(Target& target, const Verdict& verdict);
 
 struct MinimizeOptions {

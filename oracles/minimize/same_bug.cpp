@@ -28,9 +28,9 @@ Predicate same_bug(Target& target, const Verdict& verdict) {
     std::vector<bool> results;
     if (isolate) {
       for (const Program& program : programs)
-        results.push_back(same_symptom(target.confirm(program), verdict));
+        results.push_back(same_failure(target.confirm(program), verdict));
     } else {
-      for (const Run& run : target.search(programs)) results.push_back(same_symptom(run.verdict, verdict));
+      for (const Run& run : target.search(programs)) results.push_back(same_failure(run.verdict, verdict));
     }
     return results;
   };

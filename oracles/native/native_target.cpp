@@ -151,7 +151,8 @@ class NativeTarget final : public Target {
 
   bool symptom_identifies(const Verdict& verdict) const override { return !is_silent(verdict.kind); }
 
-  bool undoing_cures(const std::string& stage, const Program& program, Kind kind) override {
+  bool undoing_cures(const Blame& blame, const Program& program, Kind kind) override {
+    const std::string& stage = blame.stage;
     const auto passes = [&](const compile::Context& context) {
       const auto work = [&] { return compare(program, context); };
       return !(is_fatal(kind) ? safely(work) : work()).diverges();

@@ -1,4 +1,4 @@
-// Reads what worker/observe.py and worker/failures.py write. A malformed message throws InternalError.
+// Reads what python/diverge/observe.py and failures.py write. A malformed message throws InternalError.
 #pragma once
 
 #include <vector>

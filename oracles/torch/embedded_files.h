@@ -1,4 +1,4 @@
-// The files of python/diverge, as they were when the binary was built. embed.cmake writes the definition.
+// The files of python/diverge, as they were when the binary was built. The build writes the definition.
 #pragma once
 
 #include <span>

@@ -14,7 +14,7 @@ namespace {
 
 using nlohmann::json;
 
-// One message of worker/foreign.py: the call as a function's text, and its operands as observations.
+// One message of python/diverge/samples: the call as a function's text, and its operands as observations.
 std::optional<ForeignCall> decode_call(const Message& message) {
   if (!is_allowed_foreign(message.head.at("callee").get<std::string>())) return std::nullopt;
   ForeignCall call;
@@ -83,11 +83,17 @@ std::vector<Message> opinfo_messages(Runtime& runtime, std::string& note) {
 std::vector<ForeignCall> learn_foreign_calls(Runtime& runtime, std::string& note) {
   std::vector<Message> messages = opinfo_messages(runtime, note);
   for (const std::string& name : runtime.preloaded_operators()) {
-    const Reply reply = runtime.run(Lane::Eager, "samples.foreign.learn_from_schema", {{"name", name}});
-    messages.insert(messages.end(), reply.messages.begin(), reply.messages.end());
-    if (reply.messages.empty()) {
-      note += fmt::format("{}no valid call of the preloaded op {} was found", note.empty() ? "" : "; ", name);
+    const Reply reply = runtime.run(Lane::Eager, "samples.own_ops.learn", {{"name", name}});
+    const json first =
+        reply.messages.empty() ? json{{"problem", "it kills the process"}} : reply.messages[0].head;
+    if (!first.contains("problem")) {
+      messages.insert(messages.end(), reply.messages.begin(), reply.messages.end());
+      continue;
     }
+    note += fmt::format(
+        "{}no valid call of the preloaded op {} was found, so it is not tested: {}; call it in a function "
+        "diverge_examples() of its module",
+        note.empty() ? "" : "\n", name, first.at("problem").get<std::string>());
   }
   std::vector<ForeignCall> calls;
   for (const Message& message : messages) {

@@ -56,7 +56,7 @@ std::string write_script_compile(Source& source, const ScriptOptions& options) {
   return write_compile(source, path_named(choose_path(own, options.backend, known)), own);
 }
 
-// As worker/vectors.py does it.
+// As python/diverge/worker/vectors.py does it.
 void write_sleef_access(Source& source) {
   source.imports.insert("import ctypes");
   source.out.block(

@@ -66,6 +66,8 @@ struct Runtime::State {
   Build build;
   std::vector<std::string> backends;
   std::vector<std::string> operators;
+  std::vector<std::string> own_files;
+  Watch watch;
   std::string cache_directory;
   std::vector<std::string> switched_off;
   int64_t address_space = 0;  // the most that a worker has had when it was ready
@@ -137,6 +139,9 @@ struct Runtime::State {
       throw EnvironmentError("'{}' {}; {}", interpreter, about["problem"].get<std::string>(), kAdvice);
     }
     build = {"torch", about["version"], about["id"], options.device, options.preload};
+    build.folder = about["root"];
+    build.commit = about["commit"];
+    own_files = about["own_files"].get<std::vector<std::string>>();
     if (!about["can_fork"].get<bool>()) start = Start::Spawn;
     cache_directory = about["cache"];
     operators = about["operators"].get<std::vector<std::string>>();
@@ -154,7 +159,8 @@ struct Runtime::State {
   }
 
   std::unique_ptr<Worker> new_worker(Lane lane) {
-    const json request = {{"lane", kLaneNames.at(static_cast<int>(lane))}, {"without", switched_off}};
+    const json request = {
+        {"lane", kLaneNames.at(static_cast<int>(lane))}, {"without", switched_off}, {"change", watch.path}};
     if (!server || !server->alive()) server = spawn_worker();
     demand(*server, "worker.server.prepare", request);
     std::unique_ptr<Worker> worker = start == Start::Fork ? fork_worker() : std::move(server);
@@ -229,6 +235,11 @@ void Runtime::switch_off(std::vector<std::string> shortcuts) {
   state_->lanes.at(static_cast<int>(Lane::Search)) = {};
 }
 
+void Runtime::watch(Watch watch) {
+  state_->watch = std::move(watch);
+  state_->lanes.at(static_cast<int>(Lane::Search)) = {};
+}
+
 json Runtime::describe(const Program& program) {
   require_preloaded(program, state_->operators);
   for (const python::Setting& setting : python::unlisted_settings(program.options)) {
@@ -244,6 +255,8 @@ const TargetOptions& Runtime::options() const { return state_->options; }
 const Build& Runtime::build() const { return state_->build; }
 const std::vector<std::string>& Runtime::backends() const { return state_->backends; }
 const std::vector<std::string>& Runtime::preloaded_operators() const { return state_->operators; }
+const std::vector<std::string>& Runtime::preloaded_files() const { return state_->own_files; }
+const Watch& Runtime::watch() const { return state_->watch; }
 const std::string& Runtime::cache_directory() const { return state_->cache_directory; }
 
 }  // namespace diverge

@@ -50,6 +50,12 @@ class Conversation {
   bool is_over_ = false;
 };
 
+// A change for search workers to watch.
+struct Watch {
+  std::string path;  // as python/diverge/change/hunks.py writes it
+  std::function<void(const Program&, const Run&)> on_run;
+};
+
 class Runtime {
  public:
   // Throws as make_torch_target does. Workers are spawned regardless where forking is unsafe: for a
@@ -69,6 +75,9 @@ class Runtime {
   // Later search workers do without these shortcuts, which python/diverge/patches.py names.
   void switch_off(std::vector<std::string> shortcuts);
 
+  void watch(Watch watch);
+  const Watch& watch() const;
+
   // What python/diverge/program.py loads. Throws BadInput as the printer does, and for a setting that this
   // PyTorch has and a program may not make.
   nlohmann::json describe(const Program& program);
@@ -79,6 +88,7 @@ class Runtime {
   const std::vector<std::string>& backends() const;
   // The custom ops that the preloaded modules define, as "library::name".
   const std::vector<std::string>& preloaded_operators() const;
+  const std::vector<std::string>& preloaded_files() const;
   // An existing folder that belongs to this build of PyTorch and this version of the worker, and that
   // outlives the run. Other processes share it, so write to it by renaming.
   const std::string& cache_directory() const;

@@ -1,5 +1,5 @@
 // Holds a program's custom ops to their declarations, in an eager run. The rules are in
-// worker/schema_oracle.py.
+// python/diverge/schema_oracle.py.
 #pragma once
 
 #include <optional>

@@ -18,7 +18,7 @@ using nlohmann::json;
 // Each candidate costs a compilation.
 constexpr size_t kMostCandidates = 8;
 
-// As worker/importing/catalog.py tells them apart.
+// As python/diverge/importing/catalog.py tells them apart.
 std::string_view kind_name(ParamKind kind) {
   switch (kind) {
     case ParamKind::Tensor: return "tensor";
@@ -83,7 +83,9 @@ std::string_view summary(const Verdict& verdict) {
 ScriptRunner::ScriptRunner(TargetOptions options)
     : runtime_(std::make_shared<Runtime>(std::move(options))), target_(make_torch_target(runtime_)) {}
 
-Verdict ScriptRunner::check(const std::string& path) { return check_script(*runtime_, path); }
+Verdict ScriptRunner::check(const std::string& path, const std::string& backend) {
+  return check_script(*runtime_, path, backend.empty() ? runtime_->options().backend : backend);
+}
 
 std::vector<PatchStatus> ScriptRunner::probe_patches() { return probe_script_patches(*runtime_); }
 

@@ -25,7 +25,8 @@ class ScriptRunner {
 
   // Judges every compiled call against eager on copies of its inputs, whatever the script itself asserts.
   // Throws BadInput if the script cannot be read, compiles nothing, or fails before it does.
-  Verdict check(const std::string& path);
+  // `backend`, if given, stands in for the target's own option.
+  Verdict check(const std::string& path, const std::string& backend = "");
 
   // The compiled function with its inputs, options and calls. Throws BadInput as `check` does, and also,
   // naming the construct in the way, if there is no such program or it has another verdict.

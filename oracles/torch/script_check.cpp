@@ -127,8 +127,8 @@ class Ledger {
 // Follows python/diverge/scripts/check.py through one script.
 class ScriptJudge {
  public:
-  ScriptJudge(Runtime& runtime, const std::string& path)
-      : runtime_(runtime), path_(path), request_({{"path", path}, {"backend", runtime.options().backend}}) {}
+  ScriptJudge(Runtime& runtime, const std::string& path, const std::string& backend)
+      : runtime_(runtime), path_(path), request_({{"path", path}, {"backend", backend}}) {}
 
   Verdict run() {
     if (const std::optional<Failure> death = follow()) return after(*death);
@@ -215,6 +215,8 @@ class ScriptJudge {
 
 }  // namespace
 
-Verdict check_script(Runtime& runtime, const std::string& path) { return ScriptJudge(runtime, path).run(); }
+Verdict check_script(Runtime& runtime, const std::string& path, const std::string& backend) {
+  return ScriptJudge(runtime, path, backend).run();
+}
 
 }  // namespace diverge

@@ -1,4 +1,4 @@
-// The verdict on a user's script, from the steps that worker/scripts/check.py sends.
+// The verdict on a user's script, from the steps that python/diverge/scripts/check.py sends.
 #pragma once
 
 #include <string>
@@ -12,6 +12,6 @@ namespace diverge {
 inline constexpr Limits kScriptLimits{.cpu_seconds = 300};
 
 // As ScriptRunner::check.
-Verdict check_script(Runtime& runtime, const std::string& path);
+Verdict check_script(Runtime& runtime, const std::string& path, const std::string& backend);
 
 }  // namespace diverge

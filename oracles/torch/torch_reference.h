@@ -1,4 +1,4 @@
-// The judge's Reference on PyTorch. worker/reference/modes.py makes the runs, and only when the judge asks.
+// The judge's Reference on PyTorch. python/diverge/reference makes the runs, and only when the judge asks.
 #pragma once
 
 #include <memory>

@@ -6,6 +6,7 @@
 #include "oracles/torch/decode.h"
 #include "oracles/torch/foreign.h"
 #include "oracles/torch/trial.h"
+#include "oracles/torch/watched_change.h"
 
 namespace diverge {
 namespace {
@@ -28,6 +29,7 @@ class TorchTarget final : public Target {
   const Profile& profile() const override {
     // The stages before Inductor cost a fifth as much.
     static const Profile kProfile = {.early_backend = "aot_eager_decomp_partition",
+                                     .foundations = {"aot_eager", "make_fx", "inductor"},
                                      .silent = {200, 2},
                                      .loud = {120, 1},
                                      .minor = {50, 1},
@@ -44,6 +46,9 @@ class TorchTarget final : public Target {
   SelfTest self_test(Route route, const std::string& backend) override {
     CanaryResult result = run_canaries(*runtime_, route, backend);
     search_works_ = search_works_ && result.search_works;
+    for (PatchStatus& patch : result.test.patches) {
+      if (change_ && patch.name == "line coverage") patch.optional = false;
+    }
     return std::move(result.test);
   }
 
@@ -83,7 +88,22 @@ class TorchTarget final : public Target {
   }
 
   Blame blame(const Program& program, const Verdict& verdict) override {
-    return blame_in_torch(*runtime_, program, verdict);
+    Blame blame = blame_in_torch(*runtime_, program, verdict);
+    if (verdict.standing == Standing::Regression && !change().empty())
+      change_->blame(program, verdict, blame);
+    return blame;
+  }
+
+  bool undoing_cures(const Blame& blame, const Program& program, Kind kind) override {
+    return !blame.cure.empty() && !change().empty() && change_->undoing_cures(blame.cure, program, kind);
+  }
+
+  void set_baseline(const Build& baseline) override { baseline_ = baseline; }
+
+  std::span<const Hunk> change() override {
+    if (!baseline_) return {};
+    if (!change_) change_.emplace(*runtime_, *baseline_);
+    return change_->hunks();
   }
 
   bool symptom_identifies(const Verdict& verdict) const override {
@@ -110,6 +130,8 @@ class TorchTarget final : public Target {
  private:
   std::shared_ptr<Runtime> runtime_;
   bool search_works_ = true;
+  std::optional<Build> baseline_;
+  std::optional<WatchedChange> change_;
 };
 
 }  // namespace

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "engine/core/rng.h"
 #include "engine/core/text.h"
 #include "oracles/judge/judge.h"
 #include "oracles/torch/decode.h"
@@ -19,15 +20,29 @@ using nlohmann::json;
 constexpr Limits kSearchLimits = {.cpu_seconds = 12};
 constexpr Limits kFreshLimits = {.cpu_seconds = 60};
 
-// What worker/trial.py has said about one program.
+// What python/diverge/worker/trial.py has said about one program.
 struct Record {
   Trace eager;
   Trace compiled;
   std::optional<Failure> load_failure;
   bool finished = false;
   bool compiled_a_graph = false;
-  std::vector<uint64_t> features;
+  uint64_t fingerprint = 0;
+  Run run;  // without its verdict
 };
+
+void read_coverage(const json& head, Run& run) {
+  run.features = head["features"].get<std::vector<uint64_t>>();
+  run.hunks = head["hunks"].get<std::vector<int>>();
+  const auto numbers = head["marks"].get<std::vector<int>>();
+  for (size_t i = 0; i + 1 < numbers.size(); i += 2) run.marks.push_back({numbers[i], numbers[i + 1]});
+}
+
+// A traceback has the build's paths and line numbers.
+uint64_t fingerprint_of(const Message& message, const StepTrace& step) {
+  if (step.failure) return hash_text(normalize_message(step.failure->message));
+  return mix(hash_text(message.head.dump()), hash_text(message.blob));
+}
 
 // Gives the worker the unfinished programs, and enters what it says. At least one of them gets finished.
 void run_once(Runtime& runtime, Lane lane, std::span<const Trial> trials, std::vector<Record>& records) {
@@ -50,11 +65,13 @@ void run_once(Runtime& runtime, Lane lane, std::span<const Trial> trials, std::v
     } else if (head.contains("finished")) {
       running->finished = true;
       running->compiled_a_graph = head["graphs"] > 0;
-      running->features = head["features"].get<std::vector<uint64_t>>();
+      read_coverage(head, running->run);
     } else if (head.contains("cannot_load")) {
       running->load_failure = decode_failure(head["cannot_load"]);
     } else {
       (on_eager_side ? running->eager : running->compiled).push_back(decode_step(message));
+      if (!on_eager_side)
+        running->fingerprint = mix(running->fingerprint, fingerprint_of(message, running->compiled.back()));
     }
   }
   if (!reply.death || running->finished) return;
@@ -93,6 +110,7 @@ Verdict decide(Runtime& runtime, const Program& program, Record& record) {
       step.failure->kind = FailureKind::DataDependent;
   }
   Verdict verdict = judge(record.eager, record.compiled, *make_reference(runtime, program));
+  verdict.fingerprint = record.fingerprint;
   if (!record.compiled_a_graph) {
     verdict.compared = false;
     if (verdict.outcome == Outcome::Agree) {
@@ -110,7 +128,10 @@ std::vector<Run> run_together(Runtime& runtime, Lane lane, std::span<const Trial
   std::vector<Run> runs;
   for (size_t i = 0; i < trials.size(); ++i) {
     rule_out_machine(runtime, lane, records[i]);
-    runs.push_back({decide(runtime, trials[i].program, records[i]), std::move(records[i].features)});
+    records[i].run.verdict = decide(runtime, trials[i].program, records[i]);
+    runs.push_back(std::move(records[i].run));
+    if (runtime.watch().on_run && !trials[i].description.contains("undo"))
+      runtime.watch().on_run(trials[i].program, runs.back());
   }
   return runs;
 }

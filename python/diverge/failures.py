@@ -16,6 +16,12 @@ _TORCH = os.path.dirname(torch.__file__) + os.sep
 _WORKER = os.path.dirname(__file__) + os.sep
 _MAX_TEXT = 12000
 
+# With its source lines. The harness is a program's `run`, which enters our steps through contextlib.
+_OUR_FRAME = re.compile(
+    rf'^  File "({re.escape(_WORKER)}.*|.*/contextlib\.py", .*__exit__|<dvg_\w+>", .* in run)\n(    .*\n)*',
+    re.M,
+)
+
 # These only pass on another exception, some of them with `from None`.
 _WRAPPERS = {
     *("BackendCompilerFailed", "InductorError", "LoweringException", "SubgraphLoweringException"),
@@ -115,7 +121,7 @@ def _message(error: BaseException) -> str:
 
 def _log(error: BaseException, innermost: BaseException) -> str:
     """The traceback's end, or the C++ compiler's first errors, which warnings in headers would crowd out."""
-    log = "".join(traceback.format_exception(type(error), error, error.__traceback__))
+    log = _OUR_FRAME.sub("", "".join(traceback.format_exception(type(error), error, error.__traceback__)))
     errors = _CPP_ERRORS.search(_text(innermost)) if _is_any(innermost, {"CppCompileError"}) else None
     if errors:
         return _GENERATED_FILE.sub("inductor/generated", f"CppCompileError:\n{errors.group()}")[:_MAX_TEXT]

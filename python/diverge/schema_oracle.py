@@ -12,7 +12,7 @@ import torch
 from torch._subclasses.fake_tensor import FakeTensorMode
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from . import failures, observe
+from . import failures, observe, slopes
 from .channel import Channel, Json
 from .op_call import PYTORCH_LIBRARIES, OpCall, is_written, tensors_in
 from .program import Program, Stop
@@ -44,7 +44,13 @@ def check_program(description: Json, channel: Channel) -> None:
         return
 
     def checked(*args: Any) -> None:
-        violation = find_violation(lambda: list(tensors_in(program.function(*args))))
+        seen = slopes.OwnCalls()
+
+        def run() -> list[Any]:
+            with seen:
+                return list(tensors_in(program.function(*args)))
+
+        violation = find_violation(run) or next(_check_slopes(seen.calls), None)
         if violation is not None:
             channel.send({"failure": failures.schema_violation(violation.message)})
             raise Stop
@@ -220,6 +226,14 @@ def _check_backward(outputs: list[Any]) -> list[Violation]:
             miscounts.append(Violation(f"the backward of {found[1]} has the wrong arity {found[2]}"))
         return miscounts
     return []
+
+
+def _check_slopes(calls: list[Any]) -> Iterator[Violation]:
+    for op, args, kwargs in calls:
+        position = slopes.wrong_gradient(op, args, kwargs)
+        if position is not None:
+            name = op._schema.arguments[position].name
+            yield Violation(f"the backward of {_short_name(op)} differs from numerical gradients for {name}")
 
 
 def graph_nodes(roots: list[Any], stop: Callable[[Any, int], bool] = lambda node, slot: False) -> set[Any]:

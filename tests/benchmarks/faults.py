@@ -52,8 +52,9 @@ def main():
             found = (
                 ", ".join(f"{f['kind']} in {f['stage']} with {f['ops']} ops" for f in findings) or "nothing"
             )
+            mark = "ok  " if is_right(fault, findings) else "FAIL"
             print(
-                f"{'ok  ' if is_right(fault, findings) else 'FAIL'} {fault['name']}: {count} programs, {found}",
+                f"{mark} {fault['name']}: {count} programs, {found}",
                 flush=True,
             )
         print(f"{good} of {len(faults)} faults give one or two findings of at most 6 ops, in the right pass")

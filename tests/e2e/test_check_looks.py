@@ -82,7 +82,8 @@ WRONG = {
                     (other,) = graph(x)
                 return [out.detach() + (other - other.detach())]
             return run
-        torch.compile(lambda x: nn.functional.dropout(x), backend=redrawing)(torch.ones(99, requires_grad=True)).sum().backward()
+        f = torch.compile(lambda x: nn.functional.dropout(x), backend=redrawing)
+        f(torch.ones(99, requires_grad=True)).sum().backward()
         """,
     ),
     "first-of-many-calls-before-a-backward": (
@@ -90,7 +91,7 @@ WRONG = {
         "",
         """
         calls = itertools.count()
-        steeper = altering(lambda outs: [out * 2 - out.detach() for out in outs] if next(calls) == 0 else outs)
+        steeper = altering(lambda outs: [t * 2 - t.detach() for t in outs] if next(calls) == 0 else outs)
         f = torch.compile(lambda x: x.sin(), backend=steeper)
         x.requires_grad_()
         sum(f(x).sum() for _ in range(40)).backward()
@@ -150,7 +151,8 @@ NOT_WRONG = {
         "agree",
         "",
         """
-        model = torch.compile(nn.Sequential(nn.Linear(3, 9), nn.Dropout(0.3), nn.Linear(9, 9), nn.Dropout(0.3)))
+        layers = nn.Linear(3, 9), nn.Dropout(0.3), nn.Linear(9, 9), nn.Dropout(0.3)
+        model = torch.compile(nn.Sequential(*layers))
         model(x).sum().backward()
         """,
     ),

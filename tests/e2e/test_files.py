@@ -24,7 +24,8 @@ def test_a_script_is_read_as_python_reads_it_or_as_it_was_pasted(diverge, torch_
 
 
 def program_with(statements, results, options=""):
-    return f"dvg 1\n{options}\nfn(x) {{\n{statements}\nreturn {results}\n}}\ncall {{\nx = ones([3, 5])\nreturn x\n}}\n"
+    call = "call {\nx = ones([3, 5])\nreturn x\n}\n"
+    return f"dvg 1\n{options}\nfn(x) {{\n{statements}\nreturn {results}\n}}\n{call}"
 
 
 def test_many_outputs_are_judged(diverge):

@@ -28,7 +28,9 @@ def test_a_shortcut_that_breaks_is_switched_off_and_named(diverge, torch_python)
         stock = module.AsyncCompile.cpp_pybinding
         class Changed(module.AsyncCompile):
             def cpp_pybinding(self, types, source):
-                return super().cpp_pybinding(types, source, None) if stock is not Old.cpp_pybinding else stock(self, types, source)
+                if stock is Old.cpp_pybinding:
+                    return stock(self, types, source)
+                return super().cpp_pybinding(types, source, None)
         Old, module.AsyncCompile.__new__ = module.AsyncCompile, lambda cls: object.__new__(Changed)
         """
     diverge.write("moved.py", textwrap.dedent(renaming))

@@ -179,7 +179,7 @@ def test_a_script_that_cannot_be_judged_says_why(diverge, torch_python):
             ":2: the script fails"
         ),
         "raise ValueError('first line\\nsecond line')": "ValueError: first line\nsecond line",
-        "import argparse\np = argparse.ArgumentParser()\np.add_argument('width')\np.parse_args()": "required: width",
+        "import argparse as a\np = a.ArgumentParser()\np.add_argument('n')\np.parse_args()": "required: n",
         "import torch\ndef f(:\n": ":2:7: not valid Python",
     }
     files = [diverge.write(f"script {i}.py", text) for i, text in enumerate(scripts)]

@@ -36,6 +36,15 @@ bool wants_baseline(const Program& program, const Verdict& verdict, bool always)
          !uses(program, needs_its_width);
 }
 
+// Copies an embedded file into the script, apart from its docstring. Its imports join the script's.
+void write_embedded(Source& source, std::string_view path) {
+  const auto files = embedded_files();
+  const std::string_view text = std::find_if(files.begin(), files.end(), [&](const EmbeddedFile& file) {
+                                  return file.path == path;
+                                })->text;
+  source.paste(text.substr(text.find("\nimport ")));
+}
+
 class OneCheck {
  public:
   OneCheck(Source& source, const ScriptOptions& options, const std::string& compiled)
@@ -51,6 +60,9 @@ class OneCheck {
     source_.out.block("def run(f):", [&] { write_steps(); });
     if (verdict_.kind == Kind::MissingError) {
       expect_error();
+    } else if (verdict_.kind == Kind::SchemaViolation &&
+               verdict_.symptom.find("numerical gradients") != std::string::npos) {
+      expect_slopes();
     } else if (!is_silent(verdict_.kind)) {
       expect_no_error();
     } else {
@@ -126,6 +138,15 @@ class OneCheck {
     checks_.line("run(fn)");
     checks_.line("run({})", compiled_);
     if (verdict_.kind == Kind::Hang) checks_.line("faulthandler.cancel_dump_traceback_later()");
+  }
+
+  void expect_slopes() {
+    source_.out.line();
+    write_embedded(source_, "slopes.py");
+    checks_.block("with OwnCalls() as seen:", [&] { checks_.line("run(fn)"); });
+    checks_.block("for op, args, kwargs in seen.calls:", [&] {
+      checks_.line(R"(assert wrong_gradient(op, args, kwargs) is None, f"{op} has a wrong backward")");
+    });
   }
 
   void expect_error() {
@@ -205,15 +226,6 @@ void write_excuses(CodeWriter& out) {
   };
   out.line();
   out.block("EXCUSED = [", write_rows, "]");
-}
-
-// Copies an embedded file into the script, apart from its docstring. Its imports join the script's.
-void write_embedded(Source& source, std::string_view path) {
-  const auto files = embedded_files();
-  const std::string_view text = std::find_if(files.begin(), files.end(), [&](const EmbeddedFile& file) {
-                                  return file.path == path;
-                                })->text;
-  source.paste(text.substr(text.find("\nimport ")));
 }
 
 }  // namespace

@@ -1,5 +1,6 @@
-"""Valid calls of ops outside the catalog: from the samples of PyTorch's OpInfo, and from the schemas of the
-user's custom ops. A call is sent only after it has run here just as a program would spell it."""
+"""Valid calls of ops outside the catalog, from the samples of PyTorch's OpInfo.
+
+A call is sent only after it has run here just as a program would spell it."""
 
 from __future__ import annotations
 
@@ -19,7 +20,7 @@ from ..op_call import map_leaves, tensors_in
 
 # The grammar draws calls evenly, so these are weights. There is less to go wrong in an op for which the
 # compiler only calls the eager kernel.
-_CALLS_PER_OP = 9
+CALLS_PER_OP = 9
 _CALLS_PER_FALLBACK = 1
 _CALLS_PER_TEXT = 3
 _SAMPLES_READ = 40
@@ -37,13 +38,7 @@ _LEFT_OUT = re.compile(
     r"|_ex$"
 )
 
-_FLOATS = (torch.float16, torch.bfloat16, torch.float32, torch.float64)
-_SHAPES = ([4], [3, 4], [4, 4], [2, 3, 4], [2, 4, 4, 4])
-_SCALARS: dict[str, tuple[Any, ...]] = {
-    **dict.fromkeys(("int", "SymInt"), (1, 0, 2)),
-    **dict.fromkeys(("float", "number"), (0.5, 2.0, -1.0)),
-    "bool": (True, False),
-}
+FLOATS = (torch.float16, torch.bfloat16, torch.float32, torch.float64)
 
 
 class Example(NamedTuple):
@@ -55,7 +50,7 @@ class Example(NamedTuple):
         if self.callee.startswith("Tensor."):
             member = getattr(self.args[0], self.callee[len("Tensor.") :])
             return member(*self.args[1:], **self.kwargs) if callable(member) else member
-        return _resolve(self.callee)(*self.args, **self.kwargs)
+        return resolve(self.callee)(*self.args, **self.kwargs)
 
     def map(self, function: Any) -> Example:
         kwargs = {keyword: map_leaves(function, value) for keyword, value in self.kwargs.items()}
@@ -80,36 +75,15 @@ def learn_from_opinfo(request: Json, channel: Channel) -> None:
         callee = _callee(info.name)
         if name in native or callee is None or _LEFT_OUT.search(info.name):
             continue
-        dtypes = [dtype for dtype in _FLOATS if dtype in info.supported_dtypes("cpu")]
+        dtypes = [dtype for dtype in FLOATS if dtype in info.supported_dtypes("cpu")]
         examples = list(
             _foreach_examples(callee) if info.name.startswith("_foreach_") else _samples(info, callee)
         )
         for variant in sorted({example.callee for example in examples}):
             label = info.name + "_" * (variant != callee)
             calls = [example for example in examples if example.callee == variant]
-            count = _CALLS_PER_FALLBACK if _falls_back(calls[0]) else _CALLS_PER_OP
-            _send_some(channel, label, calls, dtypes, count)
-
-
-def learn_from_schema(request: Json, channel: Channel) -> None:
-    """Tries operands of several shapes and dtypes on the op that is called "name"."""
-    callee = "torch.ops." + request["name"].replace("::", ".")
-    packet = _resolve(callee)
-    examples = [
-        example
-        for overload in packet.overloads()
-        for variation, shape in enumerate(_SHAPES)
-        for dtype, later in itertools.product((torch.float32, torch.int64), (shape, shape[-1:]))
-        for example in _from_schema(
-            callee, getattr(packet, overload)._schema, [shape, later], dtype, variation
-        )
-    ]
-    floats = [example for example in examples if all(t.is_floating_point() for t in example.operands())]
-    valid = [example for example in floats if _message(example)] or examples
-    dtypes = [
-        d for d in _FLOATS if any(_message(example.map(functools.partial(_cast, d))) for example in valid[:1])
-    ]
-    _send_some(channel, request["name"], valid, dtypes, _CALLS_PER_OP)
+            count = _CALLS_PER_FALLBACK if _falls_back(calls[0]) else CALLS_PER_OP
+            send_some(channel, label, calls, dtypes, count)
 
 
 class _OpRecorder(TorchDispatchMode):  # type: ignore[misc]
@@ -137,13 +111,13 @@ def _falls_back(example: Example) -> bool:
     )
 
 
-def _resolve(callee: str) -> Any:
+def resolve(callee: str) -> Any:
     return functools.reduce(getattr, callee.split(".")[1:], torch)
 
 
 def _callee(name: str) -> str | None:
     with contextlib.suppress(AttributeError):
-        if callable(_resolve(f"torch.{name}")):
+        if callable(resolve(f"torch.{name}")):
             return f"torch.{name}"
     if hasattr(torch.Tensor, name):
         return f"Tensor.{name}"
@@ -177,46 +151,10 @@ def _foreach_examples(callee: str) -> Iterator[Example]:
         yield Example(variant, [tensors(), *tail], {})
 
 
-def _from_schema(
-    callee: str, schema: Any, shapes: list[list[int]], dtype: Any, variation: int
-) -> list[Example]:
-    """The first tensor gets the first shape, and the others the second. Odd variations use the defaults."""
-    sizes = itertools.chain(shapes[:1], itertools.repeat(shapes[1]))
-
-    def make(kind: str) -> Any:
-        if kind.startswith("Optional["):
-            return None if variation % 3 == 1 else make(kind[len("Optional[") : -1])
-        if kind.startswith("List["):
-            return [make(kind[len("List[") : -1]) for _ in range(1 + variation % 2)]
-        if kind == "Tensor":
-            return (torch.rand(next(sizes)) * 3 + 0.25).to(dtype)
-        return _SCALARS[kind][variation % len(_SCALARS[kind])]
-
-    example = Example(callee, [], {})
-    for position, parameter in enumerate(schema.arguments):
-        try:
-            if parameter.has_default_value() and variation % 2 == 1:
-                continue
-            value = make(str(parameter.type))
-        except KeyError:
-            if not parameter.has_default_value():
-                return []
-            continue
-        if parameter.kwarg_only or len(example.args) < position:
-            example.kwargs[parameter.name] = value
-        else:
-            example.args.append(value)
-    return [example]
-
-
-def _cast(dtype: Any, value: Any) -> Any:
-    return value.to(dtype) if isinstance(value, torch.Tensor) and value.is_floating_point() else value
-
-
-def _send_some(channel: Channel, name: str, examples: list[Example], dtypes: list[Any], count: int) -> None:
+def send_some(channel: Channel, name: str, examples: list[Example], dtypes: list[Any], count: int) -> None:
     """Calls that differ in their text come first, since the grammar varies operands but not attributes."""
     by_text: dict[str, list[Message]] = {}
-    for message in filter(None, map(_message, examples)):
+    for message in filter(None, map(as_message, examples)):
         by_text.setdefault(message.head["text"], []).append(message)
     groups = [group[:_CALLS_PER_TEXT] for group in by_text.values()]
     groups = groups[:: max(1, len(groups) // count)]
@@ -225,7 +163,7 @@ def _send_some(channel: Channel, name: str, examples: list[Example], dtypes: lis
         channel.send({**head, "op": name, "dtypes": [observe.dtype_name(dtype) for dtype in dtypes]}, blob)
 
 
-def _message(example: Example) -> Message | None:
+def as_message(example: Example) -> Message | None:
     """None unless the call is small, deterministic and expressible, and gives finite tensors."""
     if not all(map(_is_small, example.operands())) or len(example.operands()) > _MAX_OPERANDS:
         return None

@@ -45,6 +45,10 @@ class Settings:
             if place := _find(module, name):
                 self._parked[place] = _do_nothing if literal == "..." else ast.literal_eval(literal)
 
+    def replace_code(self, code: dict[Any, Any]) -> None:
+        """Makes the code of each of these functions one more setting."""
+        self._parked.update({(function, "__code__"): other for function, other in code.items()})
+
     def swap(self) -> None:
         """Puts the program's values in force, or the next time puts back those that they replaced."""
         for (owner, name), value in self._parked.items():

@@ -1,6 +1,7 @@
-"""The lines of PyTorch's compiler that run for the first time in this process, as feedback for the fuzzer.
+"""Line coverage of PyTorch's compiler, as feedback for the fuzzer. It needs Python 3.12.
 
-Each line reports once and then switches itself off, so this is nearly free. It needs Python 3.12.
+Each line reports once and then switches itself off, which is nearly free, and tells which program was the
+first to run it. While a change is watched, all lines are switched on again for each program.
 """
 
 from __future__ import annotations
@@ -14,14 +15,13 @@ from typing import Any
 import torch
 
 from .. import patches
+from ..change import watch
+from ..change.hunks import COMPILER
 
 _ROOT = os.path.dirname(torch.__file__) + os.sep
-_PARTS = (
-    *("_dynamo", "_functorch", "_higher_order_ops", "_subclasses", "_meta_registrations", "_inductor"),
-    *("_decomp", "_refs", "_prims", "fx", "utils/_sympy"),
-)
-_WATCHED = tuple(_ROOT + part for part in _PARTS)
+_WATCHED = tuple(_ROOT + part for part in COMPILER)
 
+_seen: dict[str, set[int] | None] = {}  # None for a file that is not the compiler's
 _new_lines: list[tuple[str, int]] = []
 
 
@@ -29,16 +29,30 @@ def start(name: str) -> None:
     monitoring: Any = vars(sys)["monitoring"]
 
     def on_line(code: types.CodeType, line: int) -> Any:
-        if code.co_filename.startswith(_WATCHED):
-            _new_lines.append((code.co_filename, line))
+        file = code.co_filename
+        if file not in _seen:
+            _seen[file] = set() if file.startswith(_WATCHED) else None
             patches.note_use(name)
+        seen = _seen[file]
+        if seen is not None and line not in seen:
+            seen.add(line)
+            _new_lines.append((file, line))
+        if line in watch.lines.get(file, ()) and watch.note_line(sys._getframe(1), line):
+            return None
         return monitoring.DISABLE
 
-    # Dynamo would otherwise try to compile the callback when a compiled function's line reports.
-    torch._dynamo.eval_frame.skip_code(on_line.__code__)
+    # Dynamo would otherwise try to compile these when a compiled function's line reports.
+    for function in (on_line, patches.note_use, watch.note_line):
+        torch._dynamo.eval_frame.skip_code(function.__code__)
     monitoring.use_tool_id(monitoring.COVERAGE_ID, "diverge")
     monitoring.register_callback(monitoring.COVERAGE_ID, monitoring.events.LINE, on_line)
     monitoring.set_events(monitoring.COVERAGE_ID, monitoring.events.LINE)
+
+
+def begin_program() -> None:
+    if watch.hunks and patches.in_force("line coverage"):
+        vars(sys)["monitoring"].restart_events()
+        watch.forget()
 
 
 def take_new() -> list[int]:

@@ -22,6 +22,7 @@ class Identity(NamedTuple):
     build: str  # follows the contents, and so is the same for one wheel on two machines
     binaries: str  # changes when a library or a header is touched
     samples: str  # and this when OpInfo is
+    commit: str  # empty if it is not known
 
 
 def identify(root: str, version: str, commit: str) -> Identity:
@@ -36,10 +37,12 @@ def identify(root: str, version: str, commit: str) -> Identity:
     libraries = [(path, size) for path, size, _ in files if path.startswith("lib/")]
     contents = digest(contents_of(os.path.join(root, path) for path in sources), sources, libraries)
     binaries = [file for file in files if file[0].startswith("lib/") or file[0].endswith(".h")]
+    commit = _commit(os.path.dirname(root), commit)
     return Identity(
-        "-".join(filter(None, (version, _commit(os.path.dirname(root), commit), contents[:8]))),
+        "-".join(filter(None, (version, commit, contents[:8]))),
         f"{version}-{digest(os.path.realpath(os.path.join(root, 'lib')), binaries)}",
         digest([file for file in files if file[0].startswith(_SAMPLES)]),
+        commit,
     )
 
 

@@ -21,6 +21,7 @@ from typing import Any, Callable
 import torch
 
 from .. import patches
+from ..change import watch
 from ..internals import lookup
 from . import identity, lockstep, places, toolchain, vectors
 
@@ -119,6 +120,7 @@ class Builder:
 
     def kernel(self, source: str, stock: Callable[[], Any]) -> Any:
         """`stock` has Inductor build it."""
+        watch.note_kernel(source)
         signature = _SIGNATURE.search(source)
         if signature is None or source.count("#include") != 1 or not _PREFIX_INCLUDE.search(source):
             return stock()

@@ -9,25 +9,19 @@ import array
 import contextlib
 import faulthandler
 import gc
-import importlib
 import os
 import resource
-import runpy
 import signal
 import socket
-import sys
 import threading
 import traceback
 import warnings
 from typing import NoReturn
 
-from ..channel import BadRequest, Channel, Json, serve
-from . import identity, places
+from ..channel import Channel, Json, serve
+from . import identity, places, preload
 
 _OLDEST = (2, 1)
-
-# The globals of preloaded files. An operator library is unregistered when it is collected.
-_preloaded: list[object] = []
 
 
 def main() -> NoReturn:
@@ -52,15 +46,18 @@ def start(request: Json, channel: Channel) -> None:
         return
     import torch
 
-    build = identity.identify(
-        os.path.dirname(torch.__file__), torch.__version__, str(torch.version.git_version)
-    )
+    root = os.path.dirname(torch.__file__)
+    build = identity.identify(root, torch.__version__, str(torch.version.git_version))
     places.open_caches(request["scratch"], build.binaries, places.digest(request["package"], build.samples))
-    backends, operators = _preload(request["preload"]) if request["preload"] else ([], [])
+    backends, operators = preload.run(request["preload"]) if request["preload"] else ([], [])
+    own_files = preload.files(request["preload"])
     channel.send(
         {
             "version": str(torch.__version__),
-            "id": build.build + _preloaded_version(request["preload"]),
+            "id": build.build + (f"+{identity.contents_of(own_files)[:6]}" if request["preload"] else ""),
+            "root": root,
+            "commit": build.commit,
+            "own_files": own_files,
             "can_fork": threading.active_count() == 1 and not torch.cuda.is_initialized(),
             "cache": places.current.results,
             "backends": backends,
@@ -103,8 +100,11 @@ def join_lane(request: Json, channel: Channel) -> None:
     if request["lane"] != "fresh":
         _seed_cheaply()
     if request["lane"] == "search":
+        from ..change import watch
         from . import shortcuts
 
+        if request["change"]:
+            watch.load(request["change"])
         shortcuts.take(request["without"])
 
 
@@ -136,35 +136,6 @@ def _import_torch(device: str) -> str | None:
         torch.backends.cuda.matmul.allow_tf32 = False
         torch.backends.cudnn.allow_tf32 = False
     return None
-
-
-def _preload(modules: list[str]) -> tuple[list[str], list[str]]:
-    """Runs the user's modules, each a name or a file. Returns the backends and the ops that they register."""
-    import torch._dynamo
-
-    from ..op_call import PYTORCH_LIBRARIES
-
-    stock = set(torch._dynamo.list_backends(exclude_tags=()))
-    stock_ops = set(torch._C._dispatch_get_all_op_names())
-    sys.path.append(os.getcwd())
-    for module in modules:
-        try:
-            if module.lower().endswith(".py"):
-                sys.path.append(os.path.dirname(os.path.abspath(module)))
-                _preloaded.append(runpy.run_path(module))
-            else:
-                importlib.import_module(module)
-        except (Exception, SystemExit):
-            raise BadRequest(f"--preload {module} failed:\n{traceback.format_exc(-3).rstrip()}") from None
-    added = set(torch._C._dispatch_get_all_op_names()) - stock_ops
-    operators = {name.partition(".")[0] for name in added if name.partition("::")[0] not in PYTORCH_LIBRARIES}
-    return sorted(set(torch._dynamo.list_backends(exclude_tags=())) - stock), sorted(operators)
-
-
-def _preloaded_version(modules: list[str]) -> str:
-    """The user's backend is part of the build under test."""
-    files = [getattr(sys.modules.get(module), "__file__", None) or module for module in modules]
-    return f"+{identity.contents_of(filter(os.path.isfile, files))[:6]}" if modules else ""
 
 
 def _receive_descriptor(connection: socket.socket) -> int:

@@ -13,6 +13,7 @@ import types
 import torch
 
 from .. import failures, patches
+from ..change import undo, watch
 from ..channel import Channel, Json, Message
 from ..program import Function, Program, Stop
 from . import compiling, coverage, kernels, lockstep, places, shortcuts, vectors
@@ -28,7 +29,7 @@ def run(request: Json, channel: Channel) -> None:
             program = Program(description)
         except Exception as error:
             channel.send({"cannot_load": failures.describe(error, compiled=False)})
-            channel.send({"finished": True, "graphs": 0, "features": []})
+            channel.send({"finished": True, "graphs": 0, "features": [], "hunks": [], "marks": []})
             continue
         program.run(program.function, lambda _, message: channel.send(*message))
         runs.append((SearchRun if shortcuts.taken() else StockRun)(index, program, channel))
@@ -51,22 +52,31 @@ class StockRun:
         self._compiled: Function | None = None
         self._graphs = 0
         self._features: list[int] = []
+        self._hunks: set[int] = set()
+        self._marks: set[tuple[int, int]] = set()
+        if "undo" in program.description:
+            self._settings.replace_code(undo.old_code(program.description["undo"]))
 
     def resume(self) -> None:
         self._channel.send({"running": self._index, "side": "compiled"})
         self._settings.swap()
         self._graphs -= compiling.graphs_compiled()
+        coverage.begin_program()
 
     def suspend(self) -> None:
         self._graphs += compiling.graphs_compiled()
         self._features += coverage.take_new()
+        hunks, marks = watch.take()
+        self._hunks |= hunks
+        self._marks |= marks
         self._settings.swap()
 
     def run(self) -> None:
         """Starts resumed, and ends suspended."""
         self._program.run(self._call, self._report, self._restart)
         self.suspend()
-        self._channel.send({"finished": True, "graphs": self._graphs, "features": self._features})
+        reach = {"hunks": sorted(self._hunks), "marks": watch.worth_reporting(self._marks)}
+        self._channel.send({"finished": True, "graphs": self._graphs, "features": self._features, **reach})
 
     def _report(self, kind: str, message: Message) -> None:
         failure = message.head.get("failure", {})

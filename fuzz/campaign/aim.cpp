@@ -1,0 +1,193 @@
+#include "fuzz/campaign/aim.h"
+
+#include <algorithm>
+#include <cmath>
+#include <set>
+#include <utility>
+
+#include "engine/core/text.h"
+#include "engine/ir/text_format.h"
+
+namespace diverge {
+namespace {
+
+constexpr size_t kMostNamedOps = 12;
+constexpr size_t kMostExamples = 400;  // for each hunk
+
+// "_max_pool2d_with_indices" is "_max_pool_with_indices_": whole words, whatever the rank.
+std::string as_words(std::string_view name) {
+  std::string text = "_";
+  for (std::string word : split(name.substr(name.find_last_of('.') + 1), '_')) {
+    if (word.size() > 2 && word.back() == 'd' && std::isdigit(word[word.size() - 2]) != 0)
+      word.resize(word.size() - 2);
+    if (!word.empty()) text += word + '_';
+  }
+  return text;
+}
+
+// For each word, the ops with the longest name that is a part of it: nll_loss for "_nll_loss_forward".
+std::vector<std::string> ops_named_by(const std::vector<std::string>& words,
+                                      const std::multimap<std::string, std::string>& ops) {
+  std::vector<std::string> found;
+  for (const std::string& word : words) {
+    const std::string whole = as_words(word);
+    std::string longest;
+    for (size_t from = 0; from < whole.size(); from = whole.find('_', from + 1)) {
+      for (size_t to = whole.find('_', from + 1); to < whole.size(); to = whole.find('_', to + 1)) {
+        const std::string part = whole.substr(from, to + 1 - from);
+        if (part.size() > longest.size() && ops.contains(part)) longest = part;
+      }
+    }
+    for (auto [op, end] = ops.equal_range(longest); op != end && found.size() < kMostNamedOps; ++op) {
+      if (std::ranges::count(found, op->second) == 0) found.push_back(op->second);
+    }
+  }
+  return found;
+}
+
+std::set<std::string> ops_of(const Program& program) {
+  std::set<std::string> ops;
+  for_each_node(program.function.body, [&](const Node& node) {
+    if (node.op != nullptr || node.kind == NodeKind::Foreign)
+      ops.emplace(node.op != nullptr ? node.op->name : node.callee);
+  });
+  return ops;
+}
+
+bool is_reached_whole(const Hunk& hunk) { return std::ranges::all_of(hunk.lines, &ChangedLine::reached); }
+
+}  // namespace
+
+Aim::Aim(std::span<const Hunk> hunks, const Generator& generator, StarterSeeds seeds)
+    : hunks_(hunks), generator_(generator), seeds_(std::move(seeds.programs)) {
+  std::multimap<std::string, std::string> ops;
+  for (const std::string& op : generator.callable()) ops.emplace(as_words(op), op);
+  for (const Hunk& hunk : hunks) {
+    // A new function is called from somewhere, which is a hunk too.
+    const std::vector<int>& own = seeds.by_function[hunk.function_id()];
+    sites_.push_back({{own.rbegin(), own.rend()}, ops_named_by(hunk.words, ops)});
+  }
+}
+
+double Aim::weight(int index) const {
+  const Site& site = sites_[index];
+  const Hunk& hunk = hunks_[index];
+  if (site.seeds.empty() && site.named_ops.empty() && site.examples.empty() && hunk.settings.empty())
+    return 0;
+  if (site.is_settled) return 0.01;
+  // Handles that have not worked by now will not.
+  const double to_reach =
+      is_reached_whole(hunk) && hunk.programs > 0 ? 0 : 1.5 / std::pow(1 + site.stale / 25.0, 2);
+  if (hunk.programs == 0) return site.seeds.empty() ? to_reach : 3 * to_reach;
+  const double share = static_cast<double>(hunk.programs) / (programs_ + 20);
+  // What most programs run through gets variety for nothing.
+  return (to_reach + 1 / (1 + (site.aimed + site.stale) / 100.0)) / (1 + 10 * std::max(0.0, share - 0.2));
+}
+
+std::optional<Program> Aim::next_seed(Site& site) {
+  for (; !site.seeds.empty(); site.seeds.pop_back()) {
+    if (const std::string text = std::exchange(seeds_.at(site.seeds.back()), ""); !text.empty())
+      return parse_program(text);
+  }
+  return std::nullopt;
+}
+
+std::vector<std::string> Aim::likely_ops(int index, Rng& rng) const {
+  const Site& site = sites_[index];
+  const double usual = static_cast<double>(hunks_[index].programs) / (programs_ + 1);
+  std::map<std::string, double> hopes;
+  for (const auto& [op, count] : site.programs_with) hopes[op] = count;
+  for (const std::string& op : site.named_ops) hopes[op] += 2;
+  std::vector<std::string> names;
+  std::vector<double> weights;
+  for (const auto& [op, hope] : hopes) {
+    const auto seen = programs_with_.find(op);
+    const double lift = hope / ((seen == programs_with_.end() ? 0 : seen->second) + 3) - usual;
+    // A hunk that every program reaches may still act on the ops that it names.
+    const double weight = (lift > 0.15 ? lift * lift * lift : 0) +
+                          0.01 * static_cast<double>(std::ranges::count(site.named_ops, op));
+    if (weight == 0) continue;
+    names.push_back(op);
+    weights.push_back(weight);
+  }
+  std::vector<std::string> chosen;
+  for (int count = rng.pick({1, 2}); count > 0 && !names.empty(); --count)
+    chosen.push_back(names[rng.weighted(weights)]);
+  return chosen;
+}
+
+const std::string* Aim::pick_example(const Site& site, Rng& rng) const {
+  std::vector<const std::string*> programs;
+  std::vector<double> weights;
+  for (const auto& [mark, example] : site.examples) {
+    programs.push_back(example.program.get());
+    weights.push_back((example.reaches ? 1 : 0.05) / example.hits);
+  }
+  return programs.empty() ? nullptr : programs[rng.weighted(weights)];
+}
+
+std::optional<Program> Aim::next(uint64_t seed) {
+  Rng rng(seed);
+  std::vector<double> weights;
+  for (int index = 0; index < sites_.size(); ++index) weights.push_back(weight(index));
+  // As the hunks' claims fade, the whole grammar gets their time.
+  weights.push_back(0.1);
+  const int index = static_cast<int>(rng.weighted(weights));
+  if (index == sites_.size()) return std::nullopt;
+  Site& site = sites_[index];
+  const Hunk& hunk = hunks_[index];
+  ++site.aimed;
+  ++site.stale;
+  if (auto starter = !is_reached_whole(hunk) || rng.chance(0.3) ? next_seed(site) : std::nullopt)
+    return starter;
+
+  constexpr int kAttempts = 6;
+  std::optional<Program> program;
+  for (int attempt = 0; !program && attempt < kAttempts; ++attempt) {
+    const std::vector<std::string> ops = likely_ops(index, rng);
+    const std::string* example = pick_example(site, rng);
+    if (example != nullptr && (ops.empty() || rng.chance(0.55))) {
+      program = generator_.vary(parse_program(*example), ops, rng.next());
+    } else {
+      program = ops.empty() ? generator_.generate(rng.next()) : generator_.generate_around(ops, rng.next());
+    }
+  }
+  for (const auto& [setting, value] : hunk.settings) {
+    if (program && rng.chance(is_reached_whole(hunk) && hunk.programs > 0 ? 0.1 : 0.4))
+      program->options.settings[setting] = value;
+  }
+  return program;
+}
+
+void Aim::learn(const Program& program, const Run& run) {
+  const std::set<std::string> ops = ops_of(program);
+  ++programs_;
+  for (const std::string& op : ops) ++programs_with_[op];
+  for (int index : run.hunks) {
+    // No op in particular leads to a hunk that most programs reach.
+    if (hunks_[index].programs > 10 + programs_ / 2) continue;
+    for (const std::string& op : ops) ++sites_[index].programs_with[op];
+  }
+  // Variations of a program that fails would find the same bug.
+  if (run.verdict.outcome != Outcome::Agree) return;
+  const auto text = std::make_shared<const std::string>(to_text(program));
+  for (const HunkMark& mark : run.marks) {
+    Site& site = sites_[mark.hunk];
+    if (hunks_[mark.hunk].function.empty()) continue;
+    if (site.examples.size() == kMostExamples && !site.examples.contains(mark.what)) continue;
+    Example& example = site.examples[mark.what];
+    if (example.hits++ == 0) site.stale = 0;
+    const bool reaches = std::ranges::binary_search(run.hunks, mark.hunk);
+    // The smaller one, but now and then a newer, so that variations build on one another.
+    const bool is_better =
+        !example.program || text->size() < example.program->size() || example.hits % 8 == 0;
+    if (reaches > example.reaches || (reaches == example.reaches && is_better))
+      example = {example.hits, reaches, text};
+  }
+}
+
+void Aim::settle(const std::string& key) {
+  for (size_t index = 0; index < sites_.size(); ++index) sites_[index].is_settled |= hunks_[index].key == key;
+}
+
+}  // namespace diverge

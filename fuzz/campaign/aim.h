@@ -1,0 +1,57 @@
+// Makes programs that run through the changed lines, and varies those that do.
+//
+// A hunk has three handles: the starter seeds of its function, the ops that it names, and the settings that
+// guard it. Once programs reach it, they show which ops lead there, and those that did something rare in it
+// are varied. Time goes to the hunks that are unreached, seldom reached or little varied.
+#pragma once
+
+#include <memory>
+
+#include "engine/core/rng.h"
+#include "fuzz/campaign/starter_seeds.h"
+#include "fuzz/grammar/generator.h"
+
+namespace diverge {
+
+class Aim {
+ public:
+  // `hunks`, which the target keeps up to date, and `generator` must outlive this.
+  Aim(std::span<const Hunk> hunks, const Generator& generator, StarterSeeds seeds);
+
+  // Nothing if no hunk has a handle, or no program came out.
+  std::optional<Program> next(uint64_t seed);
+  // For every program that was searched, aimed or not.
+  void learn(const Program& program, const Run& run);
+  // A finding has been traced to the hunk with this key.
+  void settle(const std::string& key);
+
+ private:
+  struct Example {
+    int hits = 0;
+    bool reaches = false;  // its program runs a changed line, and not only lines nearby
+    std::shared_ptr<const std::string> program;
+  };
+  struct Site {
+    std::vector<int> seeds;  // that have yet to run, the best last
+    std::vector<std::string> named_ops;
+    std::map<std::string, int> programs_with;  // that reached it, by op
+    std::map<int, Example> examples;           // by mark
+    int aimed = 0;
+    int stale = 0;  // programs aimed since the last new mark
+    bool is_settled = false;
+  };
+
+  double weight(int index) const;
+  std::optional<Program> next_seed(Site& site);
+  std::vector<std::string> likely_ops(int index, Rng& rng) const;
+  const std::string* pick_example(const Site& site, Rng& rng) const;
+
+  std::span<const Hunk> hunks_;
+  const Generator& generator_;
+  std::vector<std::string> seeds_;  // emptied as they run
+  std::vector<Site> sites_;
+  std::map<std::string, int> programs_with_;  // by op
+  int programs_ = 0;
+};
+
+}  // namespace diverge

@@ -1,0 +1,135 @@
+#include "fuzz/grammar/dwell.h"
+
+#include <algorithm>
+
+#include "engine/ir/edit.h"
+#include "fuzz/grammar/productions.h"
+#include "fuzz/grammar/rebuild.h"
+
+namespace diverge::grammar {
+namespace {
+
+constexpr int64_t kLargestInputs = 40'000;  // elements, in one call
+
+bool is_among(const Node& node, const std::vector<std::string>& ops) {
+  return std::ranges::count(ops, node.op != nullptr ? std::string(node.op->name) : node.callee) > 0;
+}
+
+void call_named(Builder& g, const std::string& name) {
+  if (const Op* op = find_op(name)) {
+    const Ref result = op->is_tensor_op() ? call_op(g, *op) : kNothing;
+    if (result != kNothing && g.rng.chance(0.3)) consume(g, result);
+    return;
+  }
+  std::vector<const ForeignCall*> samples;
+  for (const ForeignCall& call : g.options.foreign) {
+    if (call.function.body.nodes.at(0).callee == name) samples.push_back(&call);
+  }
+  if (!samples.empty()) call_foreign(g, *g.rng.pick(samples));
+}
+
+// What one output needs, which is cheaper to compile, and leaves fewer places for a change to fall on.
+void keep_one_output(Program& program, const std::vector<std::string>& ops, Rng& rng) {
+  Args outputs = program.function.body.results;
+  rng.shuffle(outputs);
+  for (const Arg& output : outputs) {
+    Function slice = program.function;
+    slice.body.results = {output};
+    remove_dead_nodes(slice, program);
+    if (!ops.empty() &&
+        std::ranges::none_of(slice.body.nodes, [&](const Node& node) { return is_among(node, ops); }))
+      continue;
+    program.function = std::move(slice);
+    return;
+  }
+}
+
+// Integers may be indices, and so keep their values.
+void redraw_inputs(Builder& g, Replayer& replayer, int arity) {
+  const std::optional<DType> dtype = g.rng.chance(0.3) ? std::optional(any_real_type(g)) : std::nullopt;
+  for (int i = 0; i < arity; ++i) {
+    const Ref old = replayer.renamed({i});
+    if (!g.info(old).is_tensor || !is_float(g.dtype(old))) continue;
+    const Ref fresh = g.new_tensor(dtype.value_or(g.dtype(old)), Shape(g.shape(old)));
+    if (fresh == kNothing) continue;
+    replayer.rename({i}, fresh);
+    g.draft.forget(old);
+  }
+}
+
+// The same elements in another order of dimensions, or in another type.
+Ref disguise(Builder& g, Ref x) {
+  if (g.rank(x) < 2 || g.rng.chance(0.4)) return g.op("to", {x, any_real_type(g)});
+  return g.op("transpose", {x, -1, g.rng.below(g.rank(x) - 1)});
+}
+
+// False if the statement has yet to be added.
+bool add_varied(Builder& g, Replayer& replayer, const Node& original) {
+  Node node = replayer.translate(original);
+  const bool has_subject =
+      !node.args.empty() && node.args[0].is<Ref>() && g.info(node.args[0].ref()).is_tensor;
+  if (!has_subject || original.results.empty()) return add_changed(g, replayer, original);
+  switch (g.rng.weighted({node.op != nullptr && node.op->is_tensor_op() ? 4.0 : 0.0, 3, 2, 1})) {
+    case 0: {
+      const Ref result = call_op(g, *node.op, node.args[0].ref());
+      if (result != kNothing) replayer.rename(original.results[0], result);
+      return result != kNothing;
+    }
+    case 1: return add_changed(g, replayer, original);
+    case 2: node.args[0] = disguise(g, node.args[0].ref()); return replayer.add(original, std::move(node));
+    default:
+      // Twice. Nothing reads the first, so it is returned.
+      replayer.add(original, std::move(node));
+      return false;
+  }
+}
+
+}  // namespace
+
+Program generate_around(const GrammarOptions& options, const std::vector<std::string>& ops, Rng& rng) {
+  Style style = draw_style(options, rng);
+  style.rejected = false;
+  Builder g(options, std::move(style), rng);
+  if (rng.chance(0.4)) grow(g, 2);
+  // Most of a program's cost is the same for one call as for three.
+  for (int calls = rng.pick({1, 2, 3, 3}), attempts = 10; calls > 0 && attempts > 0; --attempts) {
+    const int before = g.draft.node_count();
+    call_named(g, rng.pick(ops));
+    calls -= g.draft.node_count() > before;
+  }
+  if (rng.chance(0.3)) grow(g, 2);
+  return finish(g);
+}
+
+std::optional<Program> vary(const GrammarOptions& options, Program program,
+                            const std::vector<std::string>& ops, Rng& rng) {
+  if (rng.chance(0.4)) keep_one_output(program, ops, rng);
+  std::vector<Function> setups = setups_of(program);
+  if (setups.empty()) return std::nullopt;
+  if (rng.chance(0.35)) mutate_inputs(setups, rng);
+  Builder g = builder_for(options, program, setups.size(), rng);
+  Replayer replayer(g, program.function);
+  if (!load_inputs(g, replayer, std::move(setups), program.function, kLargestInputs)) return std::nullopt;
+  if (rng.chance(0.4)) redraw_inputs(g, replayer, program.function.arity);
+
+  const std::vector<Node>& nodes = program.function.body.nodes;
+  for (const Node& node : nodes) {
+    const double rate = is_among(node, ops) ? 0.6 : std::min(0.5, 1.5 / static_cast<double>(nodes.size()));
+    if (!rng.chance(rate) || !add_varied(g, replayer, node)) replayer.add(node, replayer.translate(node));
+  }
+  if (g.draft.node_count() == 0) return std::nullopt;
+  if (rng.chance(0.35)) grow(g, 2);
+  if (rng.chance(0.7)) {
+    for_each_ref(program.function.body.results,
+                 [&](const Arg& result) { g.outputs.emplace_back(replayer.renamed(result.ref())); });
+  }
+  Program varied = finish(g);
+  if (rng.chance(0.8)) {
+    varied.options.dynamic = program.options.dynamic;
+    varied.options.backend = program.options.backend;
+    varied.options.settings.insert(program.options.settings.begin(), program.options.settings.end());
+  }
+  return varied;
+}
+
+}  // namespace diverge::grammar

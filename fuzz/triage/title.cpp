@@ -1,0 +1,80 @@
+#include "fuzz/triage/title.h"
+
+#include <algorithm>
+#include <map>
+
+#include "engine/core/text.h"
+#include "fuzz/triage/traits.h"
+
+namespace diverge {
+namespace {
+
+constexpr size_t kMostOps = 4;
+
+std::string keyword_text(std::string_view keyword, const Arg& value) {
+  if (value.is<Ref>()) return fmt::format("{}=..", keyword);
+  return fmt::format("{}={}", keyword, value.is<std::string>() ? "'" + value.text() + "'" : to_string(value));
+}
+
+// With the optional arguments that it is given, apart from those that only say where.
+std::string call_text(const Node& node) {
+  std::vector<std::string> given;
+  for (size_t i = 0; node.op != nullptr && node.op->family != Family::View && i < node.op->params.size();
+       ++i) {
+    const Param& param = node.op->params[i];
+    const bool places = param.kind == ParamKind::Dim || param.kind == ParamKind::Dims;
+    if (!places && param.fallback && node.args[i] != *param.fallback)
+      given.push_back(keyword_text(param.name, node.args[i]));
+  }
+  for (size_t i = 0; i < node.keywords.size(); ++i)
+    given.push_back(keyword_text(node.keywords[i], node.args[node.args.size() - node.keywords.size() + i]));
+  std::string name = node.kind == NodeKind::Custom ? "a custom op" : node_name(node);
+  for (const std::string_view prefix : {"torch.", "nn.functional.", "ops.", "Tensor."}) {
+    if (name.starts_with(prefix)) name.erase(0, prefix.size());
+  }
+  return given.empty() || node.kind == NodeKind::Custom ? name : fmt::format("{}({})", name, join(given));
+}
+
+std::string ops_text(const Program& program, const std::vector<CallValues>& values) {
+  std::vector<std::string> ops;
+  std::string sort;
+  for_each_node(program.function.body, [&](const Node& node) {
+    if (describe(program, node, values).empty() || std::ranges::count(ops, call_text(node)) > 0) return;
+    ops.push_back(call_text(node));
+    if (sort.empty()) sort = operand_sort(node, values);
+  });
+  if (ops.size() > kMostOps) ops.erase(ops.begin() + 1, ops.end() - (kMostOps - 1))[0].insert(0, ".., ");
+  return ops.empty() ? "no op" : join(ops) + sort;
+}
+
+std::string fault_text(const Verdict& verdict) {
+  if (verdict.aspect != Aspect::Values) return "wrong " + verdict.symptom;
+  if (verdict.kind == Kind::WrongGrad) return "wrong gradients";
+  return verdict.kind == Kind::WrongMutation ? "wrong values left in an input" : "wrong values";
+}
+
+std::string stage_text(const Blame& blame) {
+  const std::map<std::string, std::string> names = {
+      {"dynamo", "Dynamo"}, {"aot_autograd", "AOTAutograd"}, {"inductor", "Inductor"}};
+  if (blame.stage.empty()) return "";
+  const std::string part = blame.stale ? "stale guard or cache" : blame.culprit;
+  return fmt::format(" in {}{}", names.contains(blame.stage) ? names.at(blame.stage) : blame.stage,
+                     part.empty() ? "" : " (" + part + ")");
+}
+
+}  // namespace
+
+std::string title_of(const Program& program, const std::vector<CallValues>& values, const Verdict& verdict,
+                     const Blame& blame) {
+  if (verdict.kind == Kind::SchemaViolation) return verdict.title;  // it names the op
+  const std::string ops = ops_text(program, values);
+  if (!is_silent(verdict.kind)) return fmt::format("{}: {}", ops, verdict.title);
+  std::set<std::string> conditions = conditions_of(program, values);
+  if (conditions.erase("dynamic") > 0) conditions.insert("dynamic sizes");
+  if (verdict.kind == Kind::WrongGrad) conditions.erase("backward");
+  if (verdict.kind == Kind::WrongGrad || conditions.contains("backward")) conditions.erase("gradients");
+  return fmt::format("{}: {}{}{}{}", ops, fault_text(verdict), stage_text(blame),
+                     conditions.empty() ? "" : ", with ", join({conditions.begin(), conditions.end()}));
+}
+
+}  // namespace diverge
