@@ -99,8 +99,6 @@ struct Profile {
   bool shares_process = false;
   // A backend that stops before the default one's dearest stage, if there is one.
   std::string early_backend;
-  // The backends on which a user's own may be built, the cheapest first. Empty stands for the default.
-  std::vector<std::string> foundations = {""};
 
   Allowance silent;
   Allowance loud;
@@ -139,6 +137,9 @@ class Target {
   virtual std::vector<std::string> backends() = 0;
   // Those of them that the baseline lacks.
   virtual std::vector<std::string> added_backends() { return {}; }
+  // The built-in ones that a user's own may rest on, going by what has run so far. The cheapest is first, and
+  // empty stands for the default.
+  virtual std::vector<std::string> foundations() { return {""}; }
 
   // How many programs `search` likes to get at once.
   virtual int batch_size() const { return 1; }

@@ -1,4 +1,4 @@
-# Replays the corpus on one PyTorch release, fuzzes it in shards, merges them and reports.
+# Replays the corpus on one PyTorch release against another, fuzzes it in shards, merges them and reports.
 # The corpus lives in the Actions cache between nights. docs/nightly.md explains the parts.
 name: nightly
 
@@ -9,7 +9,10 @@ on:
     inputs:
       torch:
         description: PyTorch release
-        default: "2.14.1"
+        default: "2.16.0"
+      baseline:
+        description: Release to compare with, so that only regressions fail the night; empty for none
+        default: "2.15.0"
       time:
         description: Wall time of each shard
         default: 2h
@@ -21,7 +24,8 @@ permissions:
 concurrency: nightly
 
 env:
-  TORCH: ${{ inputs.torch || '2.14.1' }}
+  TORCH: ${{ inputs.torch || '2.16.0' }}
+  BASELINE: ${{ github.event_name == 'schedule' && '2.15.0' || inputs.baseline }}
   TIME: ${{ inputs.time || '2h' }}
 
 jobs:
@@ -33,7 +37,7 @@ jobs:
       - uses: actions/cache@v4
         with:
           path: ~/.cache/diverge/torch
-          key: torch-${{ env.TORCH }}
+          key: torch-${{ env.TORCH }}-${{ env.BASELINE }}
       - uses: actions/cache/restore@v4
         with:
           path: night/corpus
@@ -42,7 +46,8 @@ jobs:
       - name: Replay
         run: |
           python=$(scripts/get-torch "$TORCH")
-          scripts/nightly --stages replay --corpus night/corpus --python "$python"
+          [ -z "$BASELINE" ] || baseline=$(scripts/get-torch "$BASELINE")
+          scripts/nightly --stages replay --corpus night/corpus --python "$python" ${baseline:+--baseline "$baseline"}
       - uses: actions/upload-artifact@v4
         with:
           name: start
@@ -64,15 +69,16 @@ jobs:
       - uses: actions/cache/restore@v4
         with:
           path: ~/.cache/diverge/torch
-          key: torch-${{ env.TORCH }}
+          key: torch-${{ env.TORCH }}-${{ env.BASELINE }}
       - run: sudo apt-get update && sudo apt-get install --yes ./night/*.deb
       - name: Fuzz
         env:
           SHARD: ${{ matrix.shard }}/${{ strategy.job-total }}
         run: |
           python=$(scripts/get-torch "$TORCH")
+          [ -z "$BASELINE" ] || baseline=$(scripts/get-torch "$BASELINE")
           scripts/nightly --stages fuzz --diverge diverge --corpus night/corpus --python "$python" \
-            --shard "$SHARD" --time "$TIME" --jobs "$(nproc)"
+            ${baseline:+--baseline "$baseline"} --shard "$SHARD" --time "$TIME" --jobs "$(nproc)"
       # A shard that was cancelled or failed still has findings to give.
       - uses: actions/upload-artifact@v4
         if: always()

@@ -102,10 +102,11 @@ std::vector<std::string> Aim::likely_ops(int index, Rng& rng) const {
   std::vector<double> weights;
   for (const auto& [op, hope] : hopes) {
     const auto seen = programs_with_.find(op);
-    const double lift = hope / ((seen == programs_with_.end() ? 0 : seen->second) + 3) - usual;
+    const double tries = seen == programs_with_.end() ? 0 : seen->second;
+    const double lift = hope / (tries + 3) - usual;
     // A hunk that every program reaches may still act on the ops that it names.
     const double weight = (lift > 0.15 ? lift * lift * lift : 0) +
-                          0.01 * static_cast<double>(std::ranges::count(site.named_ops, op));
+                          static_cast<double>(std::ranges::count(site.named_ops, op)) / (50 + 5 * tries);
     if (weight == 0) continue;
     names.push_back(op);
     weights.push_back(weight);

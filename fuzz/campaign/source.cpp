@@ -19,7 +19,11 @@ ProgramSource::ProgramSource(GrammarOptions grammar, std::vector<std::string> ba
 Program ProgramSource::next(uint64_t seed) {
   Rng rng(mix(seed, 1));
   std::optional<Program> program;
-  if (aim_ && rng.chance(kAimedShare)) program = aim_->next(mix(seed, 2));
+  if (!opening_.empty()) {
+    program = std::move(opening_.back());
+    opening_.pop_back();
+  }
+  if (!program && aim_ && rng.chance(kAimedShare)) program = aim_->next(mix(seed, 2));
   if (!program && rng.chance(kMutationShare)) {
     const std::optional<Program> parent = pick(rng);
     const std::optional<Program> donor = pick(rng);

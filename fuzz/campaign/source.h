@@ -20,6 +20,8 @@ class ProgramSource {
 
   Program next(uint64_t seed);
 
+  // The next programs call the user's own ops, one by one.
+  void begin_with_own_ops() { opening_ = generator_.plain_calls(); }
   // `hunks` must outlive this.
   void aim_at(std::span<const Hunk> hunks, StarterSeeds seeds) {
     aim_.emplace(hunks, generator_, std::move(seeds));
@@ -42,6 +44,7 @@ class ProgramSource {
   std::vector<std::string> backends_;
   std::optional<Aim> aim_;
   std::vector<std::string> pool_;  // as text, which is a tenth of the size
+  std::vector<Program> opening_;
   std::vector<Program> pinned_;
   int64_t kept_ = 0;
 };

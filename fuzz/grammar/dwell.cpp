@@ -15,6 +15,12 @@ bool is_among(const Node& node, const std::vector<std::string>& ops) {
   return std::ranges::count(ops, node.op != nullptr ? std::string(node.op->name) : node.callee) > 0;
 }
 
+// The op is given, so the variety has to come from its operands.
+void favour_odd_inputs(Style& style, Rng& rng) {
+  if (rng.chance(0.25)) style.special_values = 0.8;
+  if (rng.chance(0.2)) style.odd_layout = 0.8;
+}
+
 void call_named(Builder& g, const std::string& name) {
   if (const Op* op = find_op(name)) {
     const Ref result = op->is_tensor_op() ? call_op(g, *op) : kNothing;
@@ -25,7 +31,7 @@ void call_named(Builder& g, const std::string& name) {
   for (const ForeignCall& call : g.options.foreign) {
     if (call.function.body.nodes.at(0).callee == name) samples.push_back(&call);
   }
-  if (!samples.empty()) call_foreign(g, *g.rng.pick(samples));
+  if (!samples.empty()) call_foreign(g, *g.rng.pick(samples), g.rng.chance(0.3));
 }
 
 // What one output needs, which is cheaper to compile, and leaves fewer places for a change to fall on.
@@ -89,6 +95,7 @@ bool add_varied(Builder& g, Replayer& replayer, const Node& original) {
 Program generate_around(const GrammarOptions& options, const std::vector<std::string>& ops, Rng& rng) {
   Style style = draw_style(options, rng);
   style.rejected = false;
+  favour_odd_inputs(style, rng);
   Builder g(options, std::move(style), rng);
   if (rng.chance(0.4)) grow(g, 2);
   // Most of a program's cost is the same for one call as for three.
@@ -101,6 +108,14 @@ Program generate_around(const GrammarOptions& options, const std::vector<std::st
   return finish(g);
 }
 
+Program plain_call(const GrammarOptions& options, const ForeignCall& call, bool with_grad, Rng& rng) {
+  Style style{.dtypes = {DType::Float32}, .extents = {fixed(2)}, .ranks = {1}, .only_listed_ops = true};
+  style.themes.set(static_cast<int>(Theme::Grad), with_grad);
+  Builder g(options, std::move(style), rng);
+  call_foreign(g, call, true);
+  return finish(g);
+}
+
 std::optional<Program> vary(const GrammarOptions& options, Program program,
                             const std::vector<std::string>& ops, Rng& rng) {
   if (rng.chance(0.4)) keep_one_output(program, ops, rng);
@@ -110,6 +125,7 @@ std::optional<Program> vary(const GrammarOptions& options, Program program,
   Builder g = builder_for(options, program, setups.size(), rng);
   Replayer replayer(g, program.function);
   if (!load_inputs(g, replayer, std::move(setups), program.function, kLargestInputs)) return std::nullopt;
+  favour_odd_inputs(g.style, rng);
   if (rng.chance(0.4)) redraw_inputs(g, replayer, program.function.arity);
 
   const std::vector<Node>& nodes = program.function.body.nodes;

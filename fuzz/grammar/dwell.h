@@ -9,6 +9,9 @@ namespace diverge::grammar {
 // A new program that calls some of `ops`, which are names as `node_name` gives them.
 Program generate_around(const GrammarOptions& options, const std::vector<std::string>& ops, Rng& rng);
 
+// The call alone, with its sample's own operands, which require grad or not.
+Program plain_call(const GrammarOptions& options, const ForeignCall& call, bool with_grad, Rng& rng);
+
 // The same computation with other attributes, dtypes, sizes, layouts, values or observations. Statements that
 // call one of `ops` change most.
 std::optional<Program> vary(const GrammarOptions& options, Program program,

@@ -92,6 +92,20 @@ std::optional<Program> Generator::vary(const Program& program, const std::vector
   return state_->if_welcome(grammar::vary(state_->options, program, ops, rng), rng);
 }
 
+std::vector<Program> Generator::plain_calls() const {
+  constexpr int kMostPerOp = 4;
+  Rng rng(0);
+  std::vector<Program> programs;
+  std::map<std::string, int> counts;
+  for (const ForeignCall& call : state_->options.foreign) {
+    if (!grammar::is_preloaded(call) || ++counts[call.op] > kMostPerOp) continue;
+    if (counts[call.op] == 1) programs.push_back(grammar::plain_call(state_->options, call, true, rng));
+    programs.push_back(grammar::plain_call(state_->options, call, false, rng));
+  }
+  std::erase_if(programs, [](const Program& program) { return count_ops(program) == 0; });
+  return programs;
+}
+
 std::vector<std::string> Generator::callable() const {
   std::set<std::string> names;
   for (const Op& op : catalog()) {

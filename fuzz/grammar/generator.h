@@ -39,6 +39,8 @@ class Generator {
   std::optional<Program> generate_around(const std::vector<std::string>& ops, uint64_t seed) const;
   std::optional<Program> vary(const Program& program, const std::vector<std::string>& ops,
                               uint64_t seed) const;
+  // Each of the user's own ops by itself, with and without gradients.
+  std::vector<Program> plain_calls() const;
   // The catalog's tensor ops, and the callees of the foreign calls.
   std::vector<std::string> callable() const;
 

@@ -75,7 +75,8 @@ void fused_pattern(Builder& g);
 // scenarios/callees.cpp
 void custom_op(Builder& g);
 void foreign_call(Builder& g);
-void call_foreign(Builder& g, const ForeignCall& sample);
+// The sample's own values are known to be valid. Others often are, and the target has the last word.
+void call_foreign(Builder& g, const ForeignCall& sample, bool own_values);
 // The user's own ops, which get more than their share of calls. The generator puts them first.
 bool is_preloaded(const ForeignCall& call);
 int64_t preloaded_count(const GrammarOptions& options);

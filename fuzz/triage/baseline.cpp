@@ -104,7 +104,7 @@ class ComparedTarget final : public Target {
   std::vector<std::string> stand_ins(const std::string& named) {
     const std::string& backend = backend_.empty() ? named : backend_;
     if (std::ranges::count(added_backends(), backend) == 0) return {backend};
-    return there_->profile().foundations;
+    return here_->foundations();
   }
 
   std::vector<Verdict> on_baseline(const std::vector<Program>& programs, Route route) {

@@ -79,6 +79,9 @@ constexpr Excuse kExcuses[] = {
      "has internal overlap|Found a*input*the backward*not supported",
      Ruling::Declined, "AOTAutograd does not take this write", "all",
      "aot_autograd() does not yet handle input mutations on views with different dtypes"},
+    {"but no autograd formula was registered", Ruling::Declined,
+     "a custom op without a backward is given an input that requires grad", "2.4 on",
+     "Trying to backward through mine.op.default but no autograd formula was registered."},
     {"Found a custom (non-ATen) operator", Ruling::Declined, "a custom op may not return an alias", "all",
      "Found a custom (non-ATen) operator whose output has alias annotations"},
     {"are currently not allowed on tensor subclasses|ANY output aliasing *is currently unsupported|we "

@@ -118,9 +118,13 @@ class Judge {
 
   Verdict run() {
     const size_t steps = std::min(eager_.trace().size(), compiled_.trace().size());
+    bool has_failed = false;
     for (step_ = 0; step_ < steps && !(found_ && is_silent(found_->kind)); ++step_) {
       const StepTrace& eager = eager_.trace()[step_];
       const StepTrace& compiled = compiled_.trace()[step_];
+      // It refers to a call that has failed, and so was not carried out.
+      if (has_failed && !compiled.failure && compiled.observations.empty()) continue;
+      has_failed = has_failed || compiled.failure;
       if (eager.failure || compiled.failure) {
         judge_failures(eager.failure, compiled.failure);
         if (eager.failure && compiled.failure && !compiled.observations.empty())

@@ -93,6 +93,9 @@ class Runtime {
   // outlives the run. Other processes share it, so write to it by renaming.
   const std::string& cache_directory() const;
 
+  // Set by the first program that shows it.
+  bool own_backend_uses_inductor = false;
+
  private:
   struct State;
   std::unique_ptr<State> state_;

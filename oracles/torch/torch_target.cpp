@@ -29,7 +29,6 @@ class TorchTarget final : public Target {
   const Profile& profile() const override {
     // The stages before Inductor cost a fifth as much.
     static const Profile kProfile = {.early_backend = "aot_eager_decomp_partition",
-                                     .foundations = {"aot_eager", "make_fx", "inductor"},
                                      .silent = {200, 2},
                                      .loud = {120, 1},
                                      .minor = {50, 1},
@@ -41,6 +40,10 @@ class TorchTarget final : public Target {
   }
 
   std::vector<std::string> backends() override { return runtime_->backends(); }
+  std::vector<std::string> foundations() override {
+    if (runtime_->own_backend_uses_inductor) return {"aot_eager", "make_fx", "inductor"};
+    return {"aot_eager", "make_fx"};
+  }
   int batch_size() const override { return runtime_->options().device == "cpu" ? kBatchSize : 1; }
 
   SelfTest self_test(Route route, const std::string& backend) override {

@@ -5,6 +5,7 @@
 #include "engine/core/rng.h"
 #include "engine/core/text.h"
 #include "oracles/judge/judge.h"
+#include "oracles/torch/compile_paths.h"
 #include "oracles/torch/decode.h"
 #include "oracles/torch/presumption.h"
 #include "oracles/torch/schema_oracle.h"
@@ -27,6 +28,7 @@ struct Record {
   std::optional<Failure> load_failure;
   bool finished = false;
   bool compiled_a_graph = false;
+  bool used_inductor = false;
   uint64_t fingerprint = 0;
   Run run;  // without its verdict
 };
@@ -65,6 +67,7 @@ void run_once(Runtime& runtime, Lane lane, std::span<const Trial> trials, std::v
     } else if (head.contains("finished")) {
       running->finished = true;
       running->compiled_a_graph = head["graphs"] > 0;
+      running->used_inductor = head["lowered"] > 0;
       read_coverage(head, running->run);
     } else if (head.contains("cannot_load")) {
       running->load_failure = decode_failure(head["cannot_load"]);
@@ -128,6 +131,9 @@ std::vector<Run> run_together(Runtime& runtime, Lane lane, std::span<const Trial
   std::vector<Run> runs;
   for (size_t i = 0; i < trials.size(); ++i) {
     rule_out_machine(runtime, lane, records[i]);
+    if (records[i].used_inductor &&
+        std::ranges::count(compile_path_names(), trials[i].description["backend"].get<std::string>()) == 0)
+      runtime.own_backend_uses_inductor = true;
     records[i].run.verdict = decide(runtime, trials[i].program, records[i]);
     runs.push_back(std::move(records[i].run));
     if (runtime.watch().on_run && !trials[i].description.contains("undo"))

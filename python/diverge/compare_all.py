@@ -6,20 +6,23 @@ It is a cautious relative of the judge: an element that other legitimate eager r
 import contextlib
 import random
 import re
+import traceback
 from itertools import zip_longest
 from types import SimpleNamespace
-from typing import Any, Callable, Iterator, List
+from typing import Any, Callable, Iterator, List, Tuple
 
 import torch
 import torch._dynamo
 from torch.utils._python_dispatch import TorchDispatchMode
 
 
-def is_excused(error: Exception, excuses: List[List[str]]) -> bool:
-    """A step that uses the result of one that failed has a name that is not bound."""
+def is_excused(error: Exception, excuses: List[Tuple[bool, List[str]]]) -> bool:
+    """The first row that matches decides. A step after one that failed may meet an unbound name."""
+    if isinstance(error, UnboundLocalError) and traceback.extract_tb(error.__traceback__)[-1].name == "run":
+        return True
     evidence = "".join(f"class {cls.__name__}\n" for cls in type(error).__mro__) + str(error)
-    patterns = (".*".join(map(re.escape, parts)) for parts in excuses)
-    return isinstance(error, UnboundLocalError) or any(re.search(p, evidence, re.S) for p in patterns)
+    patterns = ((excused, ".*".join(map(re.escape, parts))) for excused, parts in excuses)
+    return next((excused for excused, pattern in patterns if re.search(pattern, evidence, re.S)), False)
 
 
 class Variation(TorchDispatchMode):  # type: ignore[misc]
@@ -83,7 +86,7 @@ def compare(
     run: Callable[..., None],
     function: Any,
     compiled: Any,
-    excuses: List[List[str]],
+    excuses: List[Tuple[bool, List[str]]],
     check_values: bool = True,
 ) -> None:
     variations: List[List[Any]] = []

@@ -49,7 +49,7 @@ def test_a_missing_error_is_found():
 def test_equal_results_equal_errors_and_excused_errors_pass():
     compare(run, double, lambda x, y: x + x, [])
     compare(run, decline, decline, [])
-    compare(run, double, decline, [["op", "not supported"]])
+    compare(run, double, decline, [(True, ["op", "not supported"])])
 
 
 def test_cancellation_excuses_a_difference_of_its_own_size_only():
@@ -79,7 +79,19 @@ def test_with_random_values_only_dtypes_count():
     ],
 )
 def test_an_excuse_matches_classes_and_plain_words_in_order(parts, excused):
-    assert is_excused(IndexError("a (b)\nend"), [parts]) == excused
+    assert is_excused(IndexError("a (b)\nend"), [(True, parts)]) == excused
+
+
+def test_the_first_row_that_matches_decides():
+    assert not is_excused(IndexError("a b"), [(False, ["b"]), (True, ["a"])])
+
+
+def test_an_unbound_name_inside_the_compiler_is_no_excuse():
+    def broken(x, y):
+        raise UnboundLocalError
+
+    with pytest.raises(AssertionError, match="step 0 raises only when run compiled"):
+        compare(run, double, broken, [])
 
 
 def test_tolerances():

@@ -4,6 +4,7 @@ import pytest
 import torch
 
 from diverge import failures
+from diverge.program import Program
 
 
 class BackendCompilerFailed(RuntimeError):
@@ -101,3 +102,10 @@ def test_only_a_later_write_keeps_the_words_that_excuse_it(written_since):
     failure = failures.describe(RuntimeError(f"a variable has been {words}"), compiled=True)
     failures.charge_own_write(failure, written_since)
     assert (words in failure["message"], words in failure["evidence"]) == (written_since, written_since)
+
+
+def test_a_traceback_starts_at_the_program():
+    source = "def fn():\n    1 / 0\ndef run(f, step):\n    with step('call', 0):\n        f()\n"
+    program = Program({"source": source, "library": "dvg_1", "defines_ops": False})
+    log = program.messages(program.function)[0].head["failure"]["log"]
+    assert [line.split()[-1] for line in log.splitlines() if "File" in line] == ["fn"]

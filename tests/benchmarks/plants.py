@@ -67,7 +67,9 @@ def main():
         print(f"{name} {owners.get(name, 'OLD' if name in old else 'NO PLANT')}: {finding['title']}")
     counts = [list(owners.values()).count(title) for title in plants]
     print("missed:", ", ".join(title for title, count in zip(plants, counts) if count == 0))
-    print(f"{sum(map(bool, counts))} of {len(plants)} plants are reported, none more than {max(counts)} times")
+    print(
+        f"{sum(map(bool, counts))} of {len(plants)} plants are reported, none more than {max(counts)} times"
+    )
     print(f"{len(old)} old bugs are reported")
     print({key: run[key] for key in ("programs", "old", "cpu_seconds", "changed")})
 

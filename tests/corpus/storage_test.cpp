@@ -72,6 +72,26 @@ TEST_F(StorageTest, ThePreloadedModulesAreKept) {
   EXPECT_EQ(other.finding(id).best.build.preload, stored.build.preload);
 }
 
+TEST_F(StorageTest, ShardsPoolWhatTheyKnowOfAChange) {
+  const Build build{.id = "tonight", .baseline = "yesterday"};
+  Occurrence stored = occurrence("p");
+  stored.verdict.standing = Standing::Regression;
+  stored.blame = {.cure = "key", .hunks = "@@", .commits = "a..b"};
+  const std::string id = corpus.add_occurrence(corpus.begin_run({.build = build}).id, "signature", stored);
+  corpus.add_changed_lines(build,
+                           {{"a.py", 1, "f", "x", 5}, {"a.py", 2, "f", "y", 0}, {"a.py", 3, "f", "z", 0}});
+  Corpus other(scratch / "other", Access::Create);
+  other.add_changed_lines(build, {{"a.py", 1, "f", "x", 0}, {"a.py", 2, "f", "y", 6}});
+  other.merge(corpus);
+
+  const auto reached = [](Timestamp time) { return testing::Field(&LineRecord::reached, time); };
+  EXPECT_THAT(other.changed_lines(build), testing::ElementsAre(reached(5), reached(6), reached(0)));
+  EXPECT_THAT(other.changed_lines({.id = "tonight"}), SizeIs(0));
+  const Finding merged = other.finding(id);
+  EXPECT_EQ(merged.standing, Standing::Regression);
+  EXPECT_EQ(merged.best.blame.cure + merged.best.blame.hunks + merged.best.blame.commits, "key@@a..b");
+}
+
 TEST_F(StorageTest, AnAbsentCorpusIsOnlyMadeOnRequest) {
   EXPECT_THROW(Corpus(scratch / "typo", Access::Read), BadInput);
   EXPECT_THROW(Corpus(scratch / "typo", Access::Update), BadInput);

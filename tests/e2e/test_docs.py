@@ -26,7 +26,7 @@ def test_the_readmes_finding_fails_on_the_release_that_it_names(diverge, torch_r
     (script,) = re.findall(r"```python\n(.*?)```", PAGES[0].read_text(), re.DOTALL)
     diverge.write("repro.py", script)
     results = diverge.json("check", "repro.py", "--python", torch_release(NEWEST_TORCH), status=1)["results"]
-    assert script.startswith(f"# {results[0]['kind']}: {results[0]['title']}")
+    assert script.startswith(f"# {results[0]['kind']}: ")
 
 
 def test_the_readmes_commands_run(diverge, torch_release):

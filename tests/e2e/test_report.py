@@ -32,6 +32,21 @@ addEventListener("load", () => {
 });
 </script>"""
 
+# Makes each choice of each filter, and notes the findings that can then be seen.
+FILTER_PROBE = """<script>
+const seen = {};
+for (const select of document.querySelectorAll("select")) {
+  for (const option of [...select.options].reverse()) {
+    select.value = option.value;
+    select.dispatchEvent(new Event("change", {bubbles: true}));
+    const visible = [...document.querySelectorAll(".finding")].filter((each) => each.offsetHeight > 0);
+    seen[`${select.name}=${option.value}`] = visible.map((each) => each.id.slice("finding-".length)).sort();
+  }
+}
+document.body.innerHTML = `<output>${JSON.stringify(seen)}</output>`;
+</script>"""
+OTHER_FAULT = "guards-from-pruned-arguments"
+
 
 @pytest.fixture
 def triaged(diverge):
@@ -44,11 +59,12 @@ def triaged(diverge):
     return findings
 
 
-def test_html_in_a_browser(diverge, triaged, tool):
+def open_in_browser(diverge, chromium, probe):
+    """What the probe leaves in the HTML report."""
     page = diverge.directory / "report.html"
     diverge("report", "--format", "html", "-o", page)
     with page.open("a", encoding="utf-8") as file:
-        file.write(PROBE)
+        file.write(probe)
 
     # Chromium's sandbox does not start as root. No name resolves, so the browser stays off the network.
     options = [
@@ -58,9 +74,32 @@ def test_html_in_a_browser(diverge, triaged, tool):
         "--window-size=1200,900",
     ]
     profile = f"--user-data-dir={diverge.directory / 'profile'}"
-    dom = run(tool("chromium"), *options, profile, "--dump-dom", page.as_uri()).stdout
-    seen = json.loads(unescape(re.search("<output>(.*)</output>", dom, re.DOTALL).group(1)))
+    dom = run(chromium, *options, profile, "--dump-dom", page.as_uri()).stdout
+    return json.loads(unescape(re.search("<output>(.*)</output>", dom, re.DOTALL).group(1)))
 
+
+def test_filters_in_a_browser(diverge, tool):
+    diverge("fuzz", *SHALLOW_FAULT, *SHORT_HUNT, "--baseline", "stock", status=1)
+    diverge("fuzz", "--inject", OTHER_FAULT, "--count", "160", "--seed", "1", status=1)
+    findings = diverge.json("list")
+    seen = open_in_browser(diverge, tool("chromium"), FILTER_PROBE)
+
+    expected = {"kind=": [], "stage=": [], "regression=": []}
+    for each in findings:
+        answer = {True: "yes", None: "unknown"}[each["regression"]]
+        for choice in (
+            f"kind={each['kind']}",
+            f"stage={each['stage']}",
+            f"regression={answer}",
+            *list(expected)[:3],
+        ):
+            expected.setdefault(choice, []).append(each["id"])
+    assert len(expected) == 9
+    assert seen == {choice: sorted(ids) for choice, ids in expected.items()}
+
+
+def test_html_in_a_browser(diverge, triaged, tool):
+    seen = open_in_browser(diverge, tool("chromium"), PROBE)
     assert seen["copied"] == diverge("export", seen["id"], "--format", "dvg").stdout
     assert seen["title"] == "diverge: 0 new, 0 regressed, 0 fixed"
     assert HOSTILE.replace("\x1b", "\ufffd") in seen["text"]

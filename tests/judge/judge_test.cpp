@@ -57,6 +57,11 @@ TEST_F(JudgeTest, AnErrorThatEagerOnlyPutsOffIsNoFinding) {
   EXPECT_EQ(judge({step({seen({1})})}, {early}, reference).outcome, Outcome::Inconclusive);
 }
 
+TEST_F(JudgeTest, AStepAfterADeclinedCallIsNoMissingError) {
+  const Trace eager = {step({seen({1})}), failed(FailureKind::Raised)};
+  EXPECT_EQ(judge(eager, {failed(FailureKind::Limitation), {}}, reference).outcome, Outcome::Inconclusive);
+}
+
 TEST_F(JudgeTest, TheKindFollowsWhatDiffers) {
   EXPECT_EQ(compare(seen({1}), seen({NAN})).kind, Kind::WrongValue);
   EXPECT_EQ(compare(seen({1}, DType::Int64, "in0"), seen({2}, DType::Int64, "in0")).kind,

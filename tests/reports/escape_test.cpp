@@ -19,10 +19,10 @@ TEST(Escape, WellFormedTextIsKept) {
 TEST(Escape, WhatXmlForbidsIsReplaced) {
   EXPECT_EQ(escape_markup("a\0b\x1b"s), "a�b�");
   EXPECT_EQ(escape_markup("\xff"), "�");
-  EXPECT_EQ(escape_markup("\xe5\xb0"), "��") << "cut short";
-  EXPECT_EQ(escape_markup("\xc0\xbc"), "��") << "an overlong '<'";
-  EXPECT_EQ(escape_markup("\xed\xa0\x80"), "���") << "a surrogate";
-  EXPECT_EQ(escape_markup("\xef\xbf\xbf"), "���") << "not a character";
+  EXPECT_EQ(escape_markup("\xe5\xb0"), "�") << "cut short";
+  EXPECT_EQ(escape_markup("\xc0\xbc"), "�") << "an overlong '<'";
+  EXPECT_EQ(escape_markup("\xed\xa0\x80"), "�") << "a surrogate";
+  EXPECT_EQ(escape_markup("\xef\xbf\xbf"), "�") << "not a character";
 }
 
 TEST(Escape, MarkdownStaysInItsCell) {

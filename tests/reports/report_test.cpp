@@ -57,6 +57,34 @@ class Report : public testing::Test {
   Corpus corpus_{directory_, Access::Create};
 };
 
+TEST_F(Report, RegressionsLeadAndTheChangeFollows) {
+  const Build build{.target = "torch", .id = "tonight", .baseline = "yesterday"};
+  const std::string run = corpus_.begin_run({.command = "fuzz", .build = build}).id;
+  const auto store = [&](const std::string& title, Standing standing, const std::string& commits) {
+    Occurrence occurrence = sample_occurrence(title);
+    occurrence.verdict.standing = standing;
+    occurrence.blame.hunks = std::string("@@ the hunk of ") + kHostile;
+    occurrence.blame.commits = commits;
+    corpus_.add_occurrence(run, title, occurrence);
+  };
+  store("the old one", Standing::Old, "");
+  store("the regression", Standing::Regression, "abc..def");
+  store("another", Standing::Regression, "abc..$(evil)");
+  corpus_.add_changed_lines(build,
+                            {{"a.py", 1, "f", "tested()", current_time()}, {"a.py", 2, "f", "missed()", 0}});
+
+  for (const char* format : {"html", "md"}) {
+    const std::string text = render_report(corpus_, format);
+    EXPECT_THAT(text, AllOf(HasSubstr("2 regressions, 0 new"), HasSubstr("Reached: 1. Not tested: 1."),
+                            HasSubstr("git bisect start def abc"), Not(HasSubstr("tested()")),
+                            Not(HasSubstr("(evil)"))));
+    EXPECT_LT(text.find("the hunk of"), text.find("2: missed()"));
+    EXPECT_LT(text.find("2: missed()"), text.find("the old one"));
+  }
+  EXPECT_EQ(count(render_report(corpus_, "html"), "<script>"), 1);
+  EXPECT_THAT(render_report(corpus_, "junit"), HasSubstr(R"(failures="2" errors="0" skipped="1")"));
+}
+
 TEST_F(Report, NewsComesFirst) {
   add_one_of_each_state();
   for (const char* format : {"html", "md"}) {

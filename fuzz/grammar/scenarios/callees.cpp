@@ -190,14 +190,13 @@ bool is_preloaded(const ForeignCall& call) { return call.op.find("::") != std::s
 void foreign_call(Builder& g) {
   const std::vector<ForeignCall>& calls = g.options.foreign;
   const int64_t own = preloaded_count(g.options);
-  call_foreign(g,
-               calls[g.rng.below(own > 0 && g.rng.chance(0.7) ? own : static_cast<int64_t>(calls.size()))]);
+  const int64_t among = own > 0 && g.rng.chance(0.7) ? own : static_cast<int64_t>(calls.size());
+  const ForeignCall& sample = calls[g.rng.below(among)];
+  call_foreign(g, sample, g.rng.chance(0.3));
 }
 
-void call_foreign(Builder& g, const ForeignCall& sample) {
+void call_foreign(Builder& g, const ForeignCall& sample, bool own_values) {
   const DType real = g.any_dtype(sample.dtypes.empty() ? DTypeSet{DType::Float32} : sample.dtypes);
-  // The sample's own values are known to be valid. Others often are, and the target has the last word.
-  const bool own_values = g.rng.chance(0.3);
   Node node = sample.function.body.nodes.at(0);
   const bool writes = node.results.empty();
   Environment operands;

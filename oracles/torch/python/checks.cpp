@@ -214,13 +214,13 @@ class OneCheck {
 // error, a script does not, so it excuses every one that is about an unbacked size.
 void write_excuses(CodeWriter& out) {
   const auto write_rows = [&] {
-    out.line(R"(["data-dependent"],)");
+    out.line(R"((True, ["data-dependent"]),)");
     for (const Excuse& excuse : excuses()) {
-      if (excuse.ruling == Ruling::Machine || excuse.ruling == Ruling::Counts) continue;
+      if (excuse.ruling == Ruling::Machine) continue;
       for (const std::string& alternative : split(excuse.pattern, '|')) {
         std::vector<std::string> parts = split(alternative, '*');
         for (std::string& part : parts) part = string_literal(part);
-        out.line("[{}],", join(parts));
+        out.line("({}, [{}]),", literal(excuse.ruling != Ruling::Counts), join(parts));
       }
     }
   };

@@ -103,7 +103,7 @@ def in_file(path: str, file: str, old_text: str, new_text: str) -> Iterator[Json
                 "function": function.name,
                 "lines": [[number, new[number - 1].strip()] for number in sorted(lines)],
                 "text": "\n".join(shown[:_MOST_SHOWN]),
-                "words": [*filter(None, function.name.split(".")[-1:]), *_OP.findall(heading + words)],
+                "words": [*filter(None, function.name.split(".")), *_OP.findall(heading + words)],
                 "settings": _flipped(file, words),
                 "symbols": function.symbols,
                 "near": [n for n in near if n in known and known[n] == (function, n)],

@@ -34,6 +34,7 @@ _by_symbol: dict[str, list[int]] = {}
 _not_imported: dict[str, list[int]] = {}
 _modules_seen = 0
 _reports: collections.Counter[tuple[int, int]] = collections.Counter()
+_common: set[tuple[int, int]] = set()
 
 _looks: collections.Counter[tuple[str, int]] = collections.Counter()
 _reached: set[int] = set()
@@ -68,7 +69,8 @@ def note_line(frame: types.FrameType, number: int) -> bool:
         if is_changed and index in _names:
             is_profiled = True
             _note_values(index, frame.f_locals)
-    _looks[file, number] += 1
+    if is_profiled:
+        _looks[file, number] += 1
     return is_profiled and _looks[file, number] < _MOST_LOOKS
 
 
@@ -104,8 +106,10 @@ def forget() -> None:
 
 def worth_reporting(marks: set[tuple[int, int]]) -> list[int]:
     """Of one program's marks, flattened."""
+    marks = marks - _common
     _reports.update(marks)
-    return [number for mark in sorted(marks) if _reports[mark] <= _COMMON for number in mark]
+    _common.update(mark for mark in marks if _reports[mark] == _COMMON)
+    return [number for mark in sorted(marks) for number in mark]
 
 
 def _note_values(index: int, variables: Any) -> None:

@@ -26,6 +26,11 @@ def graphs_compiled() -> int:
     return int(torch._dynamo.utils.counters["stats"]["unique_graphs"])
 
 
+def graphs_lowered() -> int:
+    """How many have reached Inductor."""
+    return len(torch._dynamo.utils.compilation_time_metrics.get("GraphLowering.run", ()))
+
+
 def existing(request: Json, channel: Channel) -> None:
     """Answers which of the names this release has."""
     channel.send({name: _find(module, name) is not None for module, name in request["names"]})

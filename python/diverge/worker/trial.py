@@ -29,7 +29,9 @@ def run(request: Json, channel: Channel) -> None:
             program = Program(description)
         except Exception as error:
             channel.send({"cannot_load": failures.describe(error, compiled=False)})
-            channel.send({"finished": True, "graphs": 0, "features": [], "hunks": [], "marks": []})
+            channel.send(
+                {"finished": True, "graphs": 0, "lowered": 0, "features": [], "hunks": [], "marks": []}
+            )
             continue
         program.run(program.function, lambda _, message: channel.send(*message))
         runs.append((SearchRun if shortcuts.taken() else StockRun)(index, program, channel))
@@ -50,7 +52,7 @@ class StockRun:
         self._index, self._program, self._channel = index, program, channel
         self._settings = compiling.Settings(self._wanted_settings())
         self._compiled: Function | None = None
-        self._graphs = 0
+        self._graphs = self._lowered = 0
         self._features: list[int] = []
         self._hunks: set[int] = set()
         self._marks: set[tuple[int, int]] = set()
@@ -61,10 +63,12 @@ class StockRun:
         self._channel.send({"running": self._index, "side": "compiled"})
         self._settings.swap()
         self._graphs -= compiling.graphs_compiled()
+        self._lowered -= compiling.graphs_lowered()
         coverage.begin_program()
 
     def suspend(self) -> None:
         self._graphs += compiling.graphs_compiled()
+        self._lowered += compiling.graphs_lowered()
         self._features += coverage.take_new()
         hunks, marks = watch.take()
         self._hunks |= hunks
@@ -76,7 +80,8 @@ class StockRun:
         self._program.run(self._call, self._report, self._restart)
         self.suspend()
         reach = {"hunks": sorted(self._hunks), "marks": watch.worth_reporting(self._marks)}
-        self._channel.send({"finished": True, "graphs": self._graphs, "features": self._features, **reach})
+        counts = {"graphs": self._graphs, "lowered": self._lowered}
+        self._channel.send({"finished": True, "features": self._features, **counts, **reach})
 
     def _report(self, kind: str, message: Message) -> None:
         failure = message.head.get("failure", {})
