@@ -69,6 +69,12 @@ Aim::Aim(std::span<const Hunk> hunks, const Generator& generator, StarterSeeds s
   }
 }
 
+double Aim::usual_share(int index) const {
+  const int aimed = sites_[index].aimed;
+  return std::max(0.0, static_cast<double>(hunks_[index].programs - aimed)) /
+         (std::max(0, programs_ - aimed) + 10);
+}
+
 double Aim::weight(int index) const {
   const Site& site = sites_[index];
   const Hunk& hunk = hunks_[index];
@@ -79,7 +85,7 @@ double Aim::weight(int index) const {
   const double to_reach =
       is_reached_whole(hunk) && hunk.programs > 0 ? 0 : 1.5 / std::pow(1 + site.stale / 25.0, 2);
   if (hunk.programs == 0) return site.seeds.empty() ? to_reach : 3 * to_reach;
-  const double share = static_cast<double>(hunk.programs) / (programs_ + 20);
+  const double share = usual_share(index);
   // What most programs run through gets variety for nothing.
   return (to_reach + 1 / (1 + (site.aimed + site.stale) / 100.0)) / (1 + 10 * std::max(0.0, share - 0.2));
 }
@@ -94,7 +100,7 @@ std::optional<Program> Aim::next_seed(Site& site) {
 
 std::vector<std::string> Aim::likely_ops(int index, Rng& rng) const {
   const Site& site = sites_[index];
-  const double usual = static_cast<double>(hunks_[index].programs) / (programs_ + 1);
+  const double usual = usual_share(index);
   std::map<std::string, double> hopes;
   for (const auto& [op, count] : site.programs_with) hopes[op] = count;
   for (const std::string& op : site.named_ops) hopes[op] += 2;
@@ -166,7 +172,7 @@ void Aim::learn(const Program& program, const Run& run) {
   for (const std::string& op : ops) ++programs_with_[op];
   for (int index : run.hunks) {
     // No op in particular leads to a hunk that most programs reach.
-    if (hunks_[index].programs > 10 + programs_ / 2) continue;
+    if (usual_share(index) > 0.5) continue;
     for (const std::string& op : ops) ++sites_[index].programs_with[op];
   }
   // Variations of a program that fails would find the same bug.

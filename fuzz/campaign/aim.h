@@ -41,6 +41,8 @@ class Aim {
     bool is_settled = false;
   };
 
+  // Of the programs that were not aimed at the hunk, about this share reach it.
+  double usual_share(int index) const;
   double weight(int index) const;
   std::optional<Program> next_seed(Site& site);
   std::vector<std::string> likely_ops(int index, Rng& rng) const;
