@@ -50,7 +50,7 @@ std::string ops_text(const Program& program, const std::vector<CallValues>& valu
 std::string fault_text(const Verdict& verdict) {
   if (verdict.aspect != Aspect::Values) return "wrong " + verdict.symptom;
   if (verdict.kind == Kind::WrongGrad) return "wrong gradients";
-  return verdict.kind == Kind::WrongMutation ? "wrong values left in an input" : "wrong values";
+  return verdict.kind == Kind::WrongMutation ? "wrong mutation" : "wrong values";
 }
 
 std::string stage_text(const Blame& blame) {
