@@ -97,22 +97,32 @@ ScriptRunner& Workbench::scripts() {
   return *scripts_;
 }
 
+Verdict Workbench::check_on_baseline(const std::string& script, const std::string& backend) {
+  try {
+    return baseline_scripts_->check(script, backend);
+  } catch (const BadInput& error) {
+    return {.outcome = Outcome::Inconclusive, .reason = error.what()};
+  }
+}
+
 Verdict Workbench::check_script(const std::string& path) {
   Verdict verdict = scripts().check(path);
   if (!verdict.diverges() || options_.baseline.empty()) return verdict;
+  const std::vector<std::string> added = target().added_backends();
+  const bool is_forced = std::ranges::count(added, options_.backend) > 0;
+  target().self_test(Route::Alone, added.empty() || is_forced ? options_.backend : added.front());
+  Verdict there{.outcome = Outcome::Inconclusive};
+  if (!is_forced) there = check_on_baseline(path, options_.backend);
   // The script may name a backend that the baseline lacks.
-  const std::string backend =
-      target().added_backends().empty() ? options_.backend : target().backends().front();
-  try {
-    const Verdict there = baseline_scripts_->check(path, backend);
-    set_standing(verdict, there);
-    // The baseline got this call right, and has another bug in a later one.
-    if (there.diverges() && is_silent(verdict.kind) && verdict.kind == there.kind &&
-        verdict.step < there.step)
-      verdict.standing = Standing::Regression;
-  } catch (const BadInput&) {
-    // The baseline cannot run it.
+  if (!added.empty() && there.outcome == Outcome::Inconclusive) {
+    const std::vector<std::string> stock = target().foundations();
+    there =
+        check_on_baseline(path, stock.back() == target().backends().front() ? stock.back() : stock.front());
   }
+  set_standing(verdict, there);
+  // The baseline got this call right, and has another bug in a later one.
+  if (there.diverges() && is_silent(verdict.kind) && verdict.kind == there.kind && verdict.step < there.step)
+    verdict.standing = Standing::Regression;
   return verdict;
 }
 

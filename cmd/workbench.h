@@ -43,6 +43,8 @@ class Workbench {
   void annotate(Repro& repro);
 
  private:
+  Verdict check_on_baseline(const std::string& script, const std::string& backend);
+
   std::string corpus_;
   TargetOptions options_;
   std::shared_ptr<Target> target_;

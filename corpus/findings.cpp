@@ -3,6 +3,7 @@
 #include <cstdlib>
 #include <tuple>
 
+#include <set>
 #include "corpus/corpus.h"
 #include "corpus/groups.h"
 #include "corpus/tables.h"
@@ -141,6 +142,7 @@ Timestamp earlier(Timestamp a, Timestamp b) { return a == 0 || b == 0 ? a + b : 
 // were recorded in different corpora.
 void load_history(Database& database, const Group& group, Finding& finding) {
   std::map<std::pair<std::string, std::string>, Sighting> by_build;
+  std::map<std::pair<std::string, std::string>, std::set<Standing>> standings;
   Timestamp failed_again = 0;
   const auto add = [&](Row& row) {
     const Sighting in_run{{row.text(), row.text(), row.text(), row.text()},
@@ -148,11 +150,13 @@ void load_history(Database& database, const Group& group, Finding& finding) {
                           row.integer(),
                           row.integer(),
                           row.integer()};
+    Build build = in_run.build;
+    build.baseline = row.text();
+    const auto standing = static_cast<Standing>(row.integer());
+    if (in_run.last != 0) standings[{build.id, build.baseline}].insert(standing);
     if (in_run.last > finding.last_seen) {
       finding.last_seen = in_run.last;
-      finding.last_build = in_run.build;
-      finding.last_build.baseline = row.text();
-      finding.standing = static_cast<Standing>(row.integer());
+      finding.last_build = build;
     }
     Sighting& total = by_build[{in_run.build.id, in_run.build.device}];
     total = {in_run.build, earlier(total.first, in_run.first), std::max(total.last, in_run.last),
@@ -174,6 +178,11 @@ void load_history(Database& database, const Group& group, Finding& finding) {
   std::stable_sort(finding.sightings.begin(), finding.sightings.end(), [](const auto& a, const auto& b) {
     return earlier(a.first, a.passed) < earlier(b.first, b.passed);
   });
+  // Shards may disagree, and an old bug must not speak for a regression that has its signature.
+  for (Standing standing : {Standing::Old, Standing::Unknown, Standing::Regression}) {
+    if (standings[{finding.last_build.id, finding.last_build.baseline}].contains(standing))
+      finding.standing = standing;
+  }
   if (finding.state == State::Fixed && failed_again != 0) {
     finding.state = State::Regressed;
     finding.state_since = failed_again;

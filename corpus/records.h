@@ -71,7 +71,7 @@ struct Finding {
   Timestamp first_seen = 0;
   Timestamp last_seen = 0;
   std::vector<Sighting> sightings;  // one for each build, oldest first
-  // Of the run in which it last failed.
+  // Of the build on which it last failed, and the baseline that it had then.
   Standing standing = Standing::Unknown;
   Build last_build;
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include <set>
 #include "fuzz/triage/bisection.h"
 #include "oracles/likeness.h"
 
@@ -11,10 +12,10 @@ namespace {
 // A flaky old bug passes now and then.
 constexpr int kPassesForRegression = 2;
 
-// The better evidence that a failure is old comes first.
+// Of several backends' verdicts, the one that says most about this failure comes first.
 int rank(const Verdict& there, const Verdict& here) {
-  if (there.diverges()) return same_symptom(there, here) ? 0 : 1;
-  return health_of(there, here) == Health::Good ? 2 : 3;
+  if (there.diverges()) return same_symptom(there, here) ? 0 : 2;
+  return health_of(there, here) == Health::Good ? 1 : 3;
 }
 
 class ComparedTarget final : public Target {
@@ -31,10 +32,12 @@ class ComparedTarget final : public Target {
   }
 
   SelfTest self_test(Route route, const std::string& backend) override {
-    // It would make every failure look old.
-    const auto broken = there_->self_test(route, stand_ins(backend).front()).broken;
-    if (broken) throw EnvironmentError("the baseline cannot even compile x + y: {}", broken->second.title);
+    // First, since it shows what a backend of the user's rests on.
     SelfTest test = here_->self_test(route, backend);
+    // It would make every failure look old.
+    const auto broken = there_->self_test(route, stand_ins(backend).back()).broken;
+    if (broken) throw EnvironmentError("the baseline cannot even compile x + y: {}", broken->second.title);
+    tested_.insert(backend);
     if (test.broken) test.broken->second.standing = Standing::Regression;
     return test;
   }
@@ -54,6 +57,10 @@ class ComparedTarget final : public Target {
 
   Verdict confirm(const Program& program) override {
     Verdict verdict = here_->confirm(program);
+    const std::string& backend = backend_.empty() ? program.options.backend : backend_;
+    const bool is_added = std::ranges::count(added_backends(), backend) > 0;
+    if (verdict.diverges() && (tested_.empty() || (is_added && !tested_.contains(backend))))
+      self_test(Route::Alone, backend);
     for (int i = 0; verdict.diverges() && i < kPassesForRegression; ++i) {
       compare({&program, 1}, {&verdict}, Route::Alone);
       if (verdict.standing != Standing::Regression) break;
@@ -73,6 +80,7 @@ class ComparedTarget final : public Target {
     for (const std::string& common : there_->backends()) std::erase(added, common);
     return added;
   }
+  std::vector<std::string> foundations() override { return here_->foundations(); }
   int batch_size() const override { return here_->batch_size(); }
   std::optional<std::vector<CallValues>> inspect(const Program& program) override {
     return here_->inspect(program);
@@ -144,6 +152,7 @@ class ComparedTarget final : public Target {
   std::shared_ptr<Target> here_;
   std::shared_ptr<Target> there_;
   std::string backend_;
+  std::set<std::string> tested_;  // backends
 };
 
 }  // namespace
@@ -166,10 +175,11 @@ std::unique_ptr<Target> against_baseline(std::shared_ptr<Target> build, std::sha
 }
 
 void set_standing(Verdict& here, const Verdict& there) {
-  // A build that refuses the program has not shown what it would have computed.
-  const bool refuses = there.kind == Kind::CompileError || there.kind == Kind::DataDependent;
+  // A build that stops has not shown what it would have computed.
+  const bool stops =
+      is_fatal(there.kind) || there.kind == Kind::CompileError || there.kind == Kind::DataDependent;
   if (there.diverges()) {
-    here.standing = refuses && is_silent(here.kind) ? Standing::Unknown : Standing::Old;
+    here.standing = stops && is_silent(here.kind) ? Standing::Unknown : Standing::Old;
   } else {
     here.standing = health_of(there, here) == Health::Good ? Standing::Regression : Standing::Unknown;
   }

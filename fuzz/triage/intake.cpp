@@ -42,8 +42,9 @@ Intake::Intake(Corpus& corpus, Target& target, IntakeOptions options, IntakeHook
       options_(std::move(options)),
       hooks_(std::move(hooks)),
       known_(corpus, target, options_.backend),
-      backlog_(corpus, build_.target),
-      old_backlog_(corpus, build_.target + ", old") {
+      backlogs_{{{corpus, with_standing(build_.target, Standing::Unknown)},
+                 {corpus, with_standing(build_.target, Standing::Old)},
+                 {corpus, with_standing(build_.target, Standing::Regression)}}} {
   known_.reload();
   for (const auto& [id, bug] : known_.all()) {
     if (!bug.is_fixed) hooks_.on_known(bug);
@@ -52,8 +53,9 @@ Intake::Intake(Corpus& corpus, Target& target, IntakeOptions options, IntakeHook
 
 void Intake::resume(int job, int jobs) {
   if (!options_.minimize) return;
-  const auto take_up = [&](Backlog& backlog, Standing standing) {
-    for (const std::string& text : backlog.take_up(job, jobs)) {
+  for (size_t index = 0; index < backlogs_.size(); ++index) {
+    const Standing standing = build_.baseline.empty() ? Standing::Unknown : static_cast<Standing>(index);
+    for (const std::string& text : backlogs_.at(index).take_up(job, jobs)) {
       try {
         // Its verdict is found when its turn comes, on what may be another build.
         requeue({.program = parse_program(text),
@@ -63,9 +65,11 @@ void Intake::resume(int job, int jobs) {
         // It uses something that this release lacks.
       }
     }
-  };
-  take_up(backlog_, Standing::Unknown);
-  take_up(old_backlog_, build_.baseline.empty() ? Standing::Unknown : Standing::Old);
+  }
+}
+
+std::string Intake::key_of(const Verdict& verdict) const {
+  return with_standing(symptom_signature(build_, verdict), verdict.standing);
 }
 
 void Intake::requeue(Candidate candidate) {
@@ -129,7 +133,7 @@ void Intake::work(bool all) {
 void Intake::advance(Candidate& candidate) {
   if (!candidate.verdict.diverges()) {
     candidate.verdict = target_.search({&candidate.program, 1}).front().verdict;
-    if (candidate.verdict.diverges()) offer(std::move(candidate));
+    if (candidate.verdict.diverges()) offer(candidate);
     return;
   }
   const Standing standing = candidate.verdict.standing;
@@ -171,7 +175,7 @@ bool Intake::screen(Candidate& candidate) {
   if (candidate.resumes) return false;
   if (KnownBug* bug = recognize(candidate, known_, target_)) return count_hit(bug);
   if (target_.symptom_identifies(candidate.verdict)) {
-    const std::string signature = symptom_signature(build_, candidate.verdict);
+    const std::string signature = key_of(candidate.verdict);
     if (unreproduced_[signature] >= kMaxUnreproduced) {
       hooks_.on_dropped();
       return true;
@@ -194,12 +198,12 @@ bool Intake::reproduce(Candidate& candidate) {
     }
   }
   if (!alone.diverges()) {
-    ++unreproduced_[symptom_signature(build_, candidate.verdict)];
+    ++unreproduced_[key_of(candidate.verdict)];
     hooks_.on_dropped();
     return false;
   }
   const bool changed = !same_failure(alone, candidate.verdict);
-  if (changed) ++unreproduced_[symptom_signature(build_, candidate.verdict)];
+  if (changed) ++unreproduced_[key_of(candidate.verdict)];
   candidate.verdict = std::move(alone);
   if (changed && candidate.verdict.standing == Standing::Old) {
     old_queue_.push({candidate.program, candidate.verdict});
@@ -210,7 +214,7 @@ bool Intake::reproduce(Candidate& candidate) {
 
 bool Intake::investigate(Candidate& candidate) {
   // The search is seldom wrong about a value, and the minimized program still has to fail alone.
-  int& unreproduced = unreproduced_[symptom_signature(build_, candidate.verdict)];
+  int& unreproduced = unreproduced_[key_of(candidate.verdict)];
   const bool trusted =
       !profile_.runs_are_cheap && is_silent(candidate.verdict.kind) && unreproduced < kMaxUnreproduced;
   if (!trusted && !reproduce(candidate)) return false;
@@ -281,6 +285,7 @@ bool Intake::conclude(const Candidate& candidate, const Confirmation& confirmati
     bug = candidate.resumes;
   if (!bug) bug = known_.cured_with(program, verdict);
   const bool is_news = !bug || bug->is_fixed;
+  if (!is_news) occurrence.verdict.standing = bug->standing;
 
   const std::string id = corpus_.add_occurrence(options_.run, own.signature, occurrence, bug ? bug->id : "");
   if (general && wider.signature != own.signature && !wider.bug) {
@@ -296,9 +301,7 @@ bool Intake::conclude(const Candidate& candidate, const Confirmation& confirmati
 }
 
 void Intake::store_raw(const Candidate& candidate) {
-  const bool is_regression = candidate.verdict.standing == Standing::Regression;
-  const std::string signature =
-      symptom_signature(build_, candidate.verdict) + (is_regression ? ", a regression" : "");
+  const std::string signature = key_of(candidate.verdict);
   RawHits& raw = raw_[signature];
   if (raw.stored == Corpus::kMaxOccurrences) {
     ++raw.unsaved;
@@ -311,14 +314,15 @@ void Intake::store_raw(const Candidate& candidate) {
 }
 
 void Intake::save_backlog(const Candidate* at_hand) {
-  std::set<std::string> programs(cut_short_.begin(), cut_short_.end());
-  for (const Candidate& candidate : queue_.all()) programs.insert(to_text(candidate.program));
-  std::set<std::string> old;
-  for (const Candidate& candidate : old_queue_.all()) old.insert(to_text(candidate.program));
-  if (at_hand != nullptr)
-    (at_hand->verdict.standing == Standing::Old ? old : programs).insert(to_text(at_hand->program));
-  backlog_.keep_only(std::move(programs));
-  old_backlog_.keep_only(std::move(old));
+  std::array<std::set<std::string>, 3> programs = {{{cut_short_.begin(), cut_short_.end()}}};
+  const auto keep = [&](const Candidate& candidate) {
+    programs.at(static_cast<int>(candidate.verdict.standing)).insert(to_text(candidate.program));
+  };
+  std::ranges::for_each(queue_.all(), keep);
+  std::ranges::for_each(old_queue_.all(), keep);
+  if (at_hand != nullptr) keep(*at_hand);
+  for (size_t index = 0; index < programs.size(); ++index)
+    backlogs_.at(index).keep_only(std::move(programs.at(index)));
 }
 
 void Intake::save() {

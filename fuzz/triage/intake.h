@@ -9,6 +9,7 @@
 #include <functional>
 #include <vector>
 
+#include <array>
 #include "fuzz/triage/backlog.h"
 #include "fuzz/triage/candidate_queue.h"
 #include "fuzz/triage/investigate.h"
@@ -71,6 +72,7 @@ class Intake {
   bool count_hit(KnownBug* bug);
 
   bool deserves_retry(const KnownBug& bug) const;
+  std::string key_of(const Verdict& verdict) const;
   CandidateQueue* due_queue(bool all);
   void advance(Candidate& candidate);
   void requeue(Candidate candidate);
@@ -90,8 +92,7 @@ class Intake {
   KnownBugs known_;
   CandidateQueue queue_;
   CandidateQueue old_queue_;
-  Backlog backlog_;
-  Backlog old_backlog_;
+  std::array<Backlog, 3> backlogs_;  // by standing
   std::vector<std::string>
       cut_short_;  // programs that are left to a later run, such as findings that are half shrunk
 

@@ -68,19 +68,26 @@ Reduction shrink_and_confirm(Target& target, const Program& program, const Verdi
 
 }  // namespace
 
+void doubt_flaky_regression(Target& target, const Program& program, Verdict& verdict) {
+  constexpr int kAttempts = 20;
+  for (int i = 0; i < kAttempts && verdict.standing == Standing::Regression; ++i) {
+    if (target.confirm_on_baseline(program).value_or(Verdict{}).diverges()) verdict.standing = Standing::Old;
+  }
+}
+
 Confirmation confirm_repeatedly(Target& target, const Program& program, int attempts) {
   Confirmation result;
   while (result.attempts < attempts) {
     Verdict verdict = target.confirm(program);
     ++result.attempts;
     result.failures += verdict.diverges();
-    // It is a regression only if the baseline passes every time.
-    if (result.verdict.standing == Standing::Regression && verdict.diverges())
-      result.verdict.standing = verdict.standing;
+    // It is old if the baseline fails even once.
+    if (verdict.standing == Standing::Old) result.verdict.standing = Standing::Old;
     if (!result.verdict.diverges()) result.verdict = std::move(verdict);
     if (result.failures != 0 && result.failures != result.attempts)
       attempts = std::max(attempts, kAttemptsForRate);
   }
+  if (result.failures < result.attempts) doubt_flaky_regression(target, program, result.verdict);
   return result;
 }
 

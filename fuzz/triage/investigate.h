@@ -19,6 +19,10 @@ struct Confirmation {
 // Runs the program alone `attempts` times. If the runs disagree, goes on until there is a rate to report.
 Confirmation confirm_repeatedly(Target& target, const Program& program, int attempts);
 
+// What fails only now and then here may have passed on the baseline by chance, so this tries there many
+// times.
+void doubt_flaky_regression(Target& target, const Program& program, Verdict& verdict);
+
 struct ShrinkOptions {
   int budget = 400;
   double deadline = kNever;  // of clock_seconds

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "engine/ir/text_format.h"
+#include "fuzz/triage/investigate.h"
 #include "fuzz/triage/signature.h"
 #include "oracles/likeness.h"
 
@@ -61,7 +62,8 @@ void KnownBugs::add_example(KnownBug& bug, const Occurrence& occurrence) {
   if (!target_.symptom_identifies(example.verdict)) {
     example.traits =
         traits_of(example.program, target_.inspect(example.program).value_or(std::vector<CallValues>{}));
-    signatures_.emplace(traits_signature(build_, example.verdict, occurrence.blame, example.traits), bug.id);
+    const std::string signature = traits_signature(build_, example.verdict, occurrence.blame, example.traits);
+    signatures_.emplace(signature, bug.id);
   }
   bug.examples.push_back(std::move(example));
 }
@@ -72,9 +74,10 @@ bool KnownBugs::still_fails(KnownBug& bug) {
       bug.standing = now.standing;
       return now.diverges() && manner_of(now) == manner_of(example.verdict);
     };
-    return (!is_fatal(example.verdict.kind) &&
-            is_it(target_.search({&example.program, 1}).front().verdict)) ||
-           is_it(target_.confirm(example.program));
+    const bool fails_warm =
+        !is_fatal(example.verdict.kind) && is_it(target_.search({&example.program, 1}).front().verdict);
+    if (fails_warm && bug.standing != Standing::Regression) return true;
+    return is_it(confirm_repeatedly(target_, example.program, fails_warm ? 2 : 1).verdict);
   };
   if (bug.is_fixed) return false;
   try {
@@ -87,9 +90,7 @@ bool KnownBugs::still_fails(KnownBug& bug) {
 
 bool KnownBugs::can_explain(KnownBug& bug, Standing standing) {
   if (!still_fails(bug)) return false;
-  // What the baseline cannot run is treated as without one, except that no old bug excuses it.
-  if (standing == Standing::Unknown) return bug.standing != Standing::Old;
-  return (standing == Standing::Regression) == (bug.standing == Standing::Regression);
+  return standing == bug.standing || (standing == Standing::Unknown && bug.standing == Standing::Regression);
 }
 
 void KnownBugs::save_hits(const std::string& run) {
@@ -103,12 +104,18 @@ void KnownBugs::save_hits(const std::string& run) {
   }
 }
 
-KnownBugs::Place KnownBugs::place_of(std::string signature, Standing standing) {
-  for (; signatures_.contains(signature); signature += ", again") {
-    KnownBug& bug = bugs_.at(signatures_.at(signature));
-    if (bug.is_fixed || can_explain(bug, standing)) return {signature, &bug};
+KnownBugs::Place KnownBugs::place_of(const std::string& signature, Standing standing) {
+  // A finding's standing changes as the baseline moves on, and its signature does not.
+  std::string vacant;
+  for (Standing stored : {Standing::Regression, Standing::Unknown, Standing::Old}) {
+    std::string name = with_standing(signature, stored);
+    for (; signatures_.contains(name); name += ", again") {
+      KnownBug& bug = bugs_.at(signatures_.at(name));
+      if (bug.is_fixed || can_explain(bug, standing)) return {name, &bug};
+    }
+    if (stored == standing) vacant = name;
   }
-  return {signature};
+  return {vacant};
 }
 
 KnownBug* KnownBugs::with_program(const std::string& text) {

@@ -58,7 +58,7 @@ class KnownBugs {
 
     KnownBug* live_bug() const { return bug != nullptr && !bug->is_fixed ? bug : nullptr; }
   };
-  Place place_of(std::string signature, Standing standing);
+  Place place_of(const std::string& signature, Standing standing);
 
   // These return null if there is none.
   KnownBug* with_program(const std::string& text);
@@ -74,7 +74,8 @@ class KnownBugs {
   // bugs are first.
   std::vector<Match> matches(const Traits& traits, const Verdict& verdict);
 
-  // Whether it still fails, and is a regression if and only if the divergence is one.
+  // Whether it still fails, and has the divergence's standing. A regression may also explain what the
+  // baseline cannot run.
   bool can_explain(KnownBug& bug, Standing standing);
 
   const std::map<std::string, KnownBug>& all() const { return bugs_; }

@@ -133,6 +133,7 @@ class Replayer {
       if (Verdict again = target_.confirm(program); again.diverges()) {
         result = confirm_repeatedly(target_, program, kFlakyAttempts);
         result = {std::move(again), result.attempts + 2, result.failures + 1};
+        doubt_flaky_regression(target_, program, result.verdict);
       }
     }
     return result;
@@ -202,7 +203,9 @@ void replay(Corpus& corpus, Target& target, const std::vector<Finding>& findings
   }
   replayer.investigate_the_rest();
   for (const Finding& finding : corpus.findings_of(run.id)) {
-    if (!reported.contains(finding.id)) report({finding, ReplayStatus::Failing, finding.best.verdict});
+    Verdict verdict = finding.best.verdict;
+    verdict.standing = finding.standing;
+    if (!reported.contains(finding.id)) report({finding, ReplayStatus::Failing, verdict});
   }
   run.cpu_seconds = cpu_seconds();
   corpus.update_run(run);

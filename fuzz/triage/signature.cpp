@@ -20,6 +20,12 @@ std::string traits_signature(const Build& build, const Verdict& verdict, const B
                      to_string(traits));
 }
 
+std::string with_standing(const std::string& signature, Standing standing) {
+  return signature + (standing == Standing::Regression ? ", a regression"
+                      : standing == Standing::Old      ? ", old"
+                                                       : "");
+}
+
 std::string manner_of(const Verdict& verdict) {
   // The innermost frame of a process that dies is a matter of chance.
   if (is_fatal(verdict.kind)) return std::string(name(verdict.kind));

@@ -17,6 +17,9 @@ std::string change_signature(const Build& build, const Blame& blame);
 std::string traits_signature(const Build& build, const Verdict& verdict, const Blame& blame,
                              const Traits& traits);
 
+// A regression is stored apart from an old bug that looks like it, also by shards that know only one each.
+std::string with_standing(const std::string& signature, Standing standing);
+
 // How a program fails. Which of the silent kinds it is does not matter: one cause shows in an output here,
 // and in an input there.
 std::string manner_of(const Verdict& verdict);

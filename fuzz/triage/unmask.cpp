@@ -65,7 +65,9 @@ std::optional<Candidate> unmask(Target& target, const Program& program, const Ve
   for (size_t i = 0; i < parts.size(); ++i) {
     const Verdict& seen = runs[i].verdict;
     if (seen.standing == Standing::Regression) return Candidate{std::move(parts[i]), seen};
-    if (is_unknown && seen.standing == Standing::Old && same_symptom(seen, verdict)) old = {parts[i], seen};
+    const bool is_same =
+        same_symptom(seen, verdict) && seen.step == verdict.step && seen.observation == verdict.observation;
+    if (is_unknown && seen.standing == Standing::Old && is_same) old = {parts[i], seen};
   }
   return old;
 }

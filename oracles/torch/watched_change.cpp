@@ -71,7 +71,7 @@ void WatchedChange::note(const Program& program, const Run& run) {
     const auto line = std::ranges::lower_bound(lines, mark.what, {}, &ChangedLine::number);
     if (line != lines.end() && line->number == mark.what) line->reached = true;
   }
-  if (!run.verdict.diverges() || run.hunks.empty()) return;
+  if (!run.verdict.diverges()) return;
   if (hunks_of_failures_.size() == kMostRemembered) hunks_of_failures_.clear();
   hunks_of_failures_[hash_text(to_text(program))] = run.hunks;
 }
@@ -92,8 +92,12 @@ bool WatchedChange::undoing_cures(const std::string& key, const Program& program
   const auto is_it = [&](const Hunk& hunk) { return hunk.key == key && hunk.can_be_undone; };
   const auto hunk = std::ranges::find_if(hunks_, is_it);
   if (hunk == hunks_.end()) return false;
-  const auto reached = hunks_of_failures_.find(hash_text(to_text(program)));
-  if (reached != hunks_of_failures_.end() &&
+  // A pass says nothing unless the program fails here with nothing undone.
+  const uint64_t name = hash_text(to_text(program));
+  const Trial trial{program, runtime_.describe(program)};
+  if (!hunks_of_failures_.contains(name)) run_trials(runtime_, Lane::Search, {&trial, 1});
+  const auto reached = hunks_of_failures_.find(name);
+  if (reached == hunks_of_failures_.end() ||
       std::ranges::none_of(reached->second, [&](int index) { return is_it(hunks_[index]); }))
     return false;
   return find_cure({static_cast<int>(hunk - hunks_.begin())}, program, kind).has_value();
@@ -113,7 +117,6 @@ void WatchedChange::blame(const Program& program, const Verdict& verdict, Blame&
         keys.insert(hunks_[index].key).second)
       suspects.push_back(index);
   }
-  // A pass says nothing unless the program fails here, too, with nothing undone.
   const auto cure = run.verdict.diverges() ? find_cure(suspects, program, verdict.kind) : std::nullopt;
   if (cure) {
     blame.cure = hunks_[*cure].key;

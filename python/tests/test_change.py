@@ -126,3 +126,7 @@ def test_a_checkout_gives_the_commits_of_a_hunk(tmp_path):
     assert channel[0]["range"] == f"{good}..{bad}"
     assert [line.split()[1] for line in channel[0]["commits"][0]] == ["triple"]
     assert channel[1] == {"range": "", "commits": [[]]}
+
+
+def test_floor_division_is_no_comment():
+    assert len(changed("// 2", "// 3", OLD.replace("*", "//"))) == 1

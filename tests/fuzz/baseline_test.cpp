@@ -90,10 +90,32 @@ TEST_F(BaselineTest, ARegressionIsNotJoinedToAnOldFindingWithItsMessage) {
   EXPECT_EQ(submit(*target, around("sin(c)")).at(0).id, old);
 }
 
+TEST_F(BaselineTest, NorWhenShardsAreMerged) {
+  const auto target = builds(wrong_at({"sin", "floor"}, Kind::CompileError, "boom"),
+                             wrong_at({"sin"}, Kind::CompileError, "boom"));
+  const std::string regression = submit(*target, around("floor(d)")).at(0).id;
+  Corpus shard(scratch / "shard", Access::Create);
+  admit(shard, *target, {{around("sin(d)"), target->confirm(around("sin(d)"))}}, "", "");
+  corpus.merge(shard);
+  EXPECT_EQ(corpus.findings().size(), 2);
+  EXPECT_TRUE(corpus.finding(regression).needs_attention());
+}
+
+TEST_F(BaselineTest, AnOldBugThatSeldomShowsIsNoRegression) {
+  const auto every = [](int period) {
+    return [period, runs = std::make_shared<int>()](const Program& program, bool) {
+      return uses(program, "sin") && ++*runs % period == 0 ? divergence(Kind::WrongValue) : agreement();
+    };
+  };
+  const Confirmation result = confirm_repeatedly(*builds(every(3), every(12)), around("sin(d)"), 5);
+  EXPECT_EQ(result.failures, 1);
+  EXPECT_EQ(result.verdict.standing, Standing::Old);
+}
+
 TEST_F(BaselineTest, AFlakyOldBugIsNoRegression) {
   int runs = 0;
-  const auto target = builds(wrong_at({"sin"}), [&](const Program&, bool) {
-    return ++runs % 2 == 0 ? divergence(Kind::WrongValue) : agreement();
+  const auto target = builds(wrong_at({"sin"}), [&](const Program& program, bool) {
+    return uses(program, "sin") && ++runs % 2 == 0 ? divergence(Kind::WrongValue) : agreement();
   });
   EXPECT_EQ(target->confirm(around("sin(d)")).standing, Standing::Old);
 }
@@ -116,6 +138,7 @@ TEST_F(BaselineTest, ReplaySaysWhatTheChangeFixedAndBroke) {
 
 TEST_F(BaselineTest, ABaselineThatFailsEverythingIsRefused) {
   EXPECT_THROW(builds(wrong_at({}), wrong_at({"add"}))->self_test(Route::Search, ""), EnvironmentError);
+  EXPECT_THROW(builds(wrong_at({"sin"}), wrong_at({"add"}))->confirm(around("sin(d)")), EnvironmentError);
 }
 
 TEST_F(BaselineTest, ARegressionFailsEveryRunAndOldBugsNone) {

@@ -28,7 +28,7 @@ _CONTEXT = 3
 _MOST_SHOWN = 40  # lines of a hunk's text
 _NEARBY = 40  # lines in which an op or a setting still has to do with the hunk
 
-_COMMENT = re.compile(r"\s*(#(?![a-z])|//)[^\"']*$")
+_PYTHON_COMMENT, _CPP_COMMENT = (re.compile(rf"\s*{mark}[^\"']*$") for mark in ("#", "//"))
 _OP = re.compile(r"\b(?:aten|prims|torch|F)\.(\w+)")
 _SETTING = re.compile(r"\bconfig\.(\w+(?:\.\w+)?)")
 _CONFIGS = {"_dynamo": "dynamo", "_functorch": "functorch", "_inductor": "inductor"}
@@ -73,7 +73,8 @@ def in_file(path: str, file: str, old_text: str, new_text: str) -> Iterator[Json
         known = outline.of_cpp(new_text) if file.endswith(".h") else outline.of_python(new_text)
     except SyntaxError:  # a template, or a file for another version of Python
         return
-    code = [[_COMMENT.sub("", line).rstrip() for line in side] for side in (old, new)]
+    comment = _CPP_COMMENT if file.endswith(".h") else _PYTHON_COMMENT
+    code = [[comment.sub("", line).rstrip() for line in side] for side in (old, new)]
     for group in difflib.SequenceMatcher(None, code[0], code[1]).get_grouped_opcodes(_CONTEXT):
         diff: list[tuple[int, str]] = []
         touched: dict[outline.Function, set[int]] = {}
