@@ -82,6 +82,7 @@ struct ForeignCall {
   Function function;
   std::vector<Tensor> operands;  // for which it is valid
   DTypeSet dtypes;               // what its floating-point operands could be instead
+  std::vector<bool> written;     // by operand
 };
 
 // What looking into one divergence may spend.

@@ -58,10 +58,15 @@ bool is_reached_whole(const Hunk& hunk) { return std::ranges::all_of(hunk.lines,
 
 }  // namespace
 
-Aim::Aim(std::span<const Hunk> hunks, const Generator& generator, StarterSeeds seeds)
-    : hunks_(hunks), generator_(generator), seeds_(std::move(seeds.programs)) {
+Aim::Aim(std::span<const Hunk> hunks, const Generator& generator, StarterSeeds seeds,
+         std::string early_backend)
+    : hunks_(hunks),
+      generator_(generator),
+      early_backend_(std::move(early_backend)),
+      seeds_(std::move(seeds.programs)) {
   std::multimap<std::string, std::string> ops;
-  for (const std::string& op : generator.callable()) ops.emplace(as_words(op), op);
+  for (const std::string& op : generator.callable())
+    ops.emplace(as_words(op.starts_with("sym_") ? op.substr(4) : op), op);
   for (const Hunk& hunk : hunks) {
     // A new function is called from somewhere, which is a hunk too.
     const std::vector<int>& own = seeds.by_function[hunk.function_id()];
@@ -159,8 +164,14 @@ std::optional<Program> Aim::next(uint64_t seed) {
       program = ops.empty() ? generator_.generate(rng.next()) : generator_.generate_around(ops, rng.next());
     }
   }
+  if (!program) return program;
+  // Not always, since a fault in one stage may show only in the next.
+  if (program->options.backend == early_backend_) program->options.backend.clear();
+  if (program->options.backend.empty() && hunk.programs > 0 &&
+      (site.is_early ? rng.chance(0.6) : site.early_tries++ < 2))
+    program->options.backend = early_backend_;
   for (const auto& [setting, value] : hunk.settings) {
-    if (program && rng.chance(is_reached_whole(hunk) && hunk.programs > 0 ? 0.1 : 0.4))
+    if (rng.chance(is_reached_whole(hunk) && hunk.programs > 0 ? 0.1 : 0.4))
       program->options.settings[setting] = value;
   }
   return program;
@@ -171,6 +182,7 @@ void Aim::learn(const Program& program, const Run& run) {
   ++programs_;
   for (const std::string& op : ops) ++programs_with_[op];
   for (int index : run.hunks) {
+    sites_[index].is_early |= program.options.backend == early_backend_;
     // No op in particular leads to a hunk that most programs reach.
     if (usual_share(index) > 0.5) continue;
     for (const std::string& op : ops) ++sites_[index].programs_with[op];

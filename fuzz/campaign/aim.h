@@ -15,8 +15,10 @@ namespace diverge {
 
 class Aim {
  public:
-  // `hunks`, which the target keeps up to date, and `generator` must outlive this.
-  Aim(std::span<const Hunk> hunks, const Generator& generator, StarterSeeds seeds);
+  // `hunks`, which the target keeps up to date, and `generator` must outlive this. `early_backend` is as in
+  // Profile.
+  Aim(std::span<const Hunk> hunks, const Generator& generator, StarterSeeds seeds,
+      std::string early_backend = "");
 
   // Nothing if no hunk has a handle, or no program came out.
   std::optional<Program> next(uint64_t seed);
@@ -38,6 +40,8 @@ class Aim {
     std::map<int, Example> examples;           // by mark
     int aimed = 0;
     int stale = 0;  // programs aimed since the last new mark
+    int early_tries = 0;
+    bool is_early = false;  // it is reached without the dearest stage
     bool is_settled = false;
   };
 
@@ -50,6 +54,7 @@ class Aim {
 
   std::span<const Hunk> hunks_;
   const Generator& generator_;
+  std::string early_backend_;
   std::vector<std::string> seeds_;  // emptied as they run
   std::vector<Site> sites_;
   std::map<std::string, int> programs_with_;  // by op

@@ -132,7 +132,7 @@ class Job {
     for (const Program& example : options_.examples) source_.pin(example);
     if (index_ == 0) source_.begin_with_own_ops();
     if (options_.aim && !change_.empty() && options_.grammar.ops.empty())
-      source_.aim_at(change_, uses_earlier_runs() ? shipped_seeds() : StarterSeeds{});
+      source_.aim_at(change_, uses_earlier_runs() ? shipped_seeds() : StarterSeeds{}, target_->profile());
     if (!options_.feedback || !uses_earlier_runs()) return;
     const uint64_t salt = mix(options_.stream.seed, index_);
     for (std::string& seed : corpus_.seeds(build_.target, ProgramSource::kPoolSize, salt))

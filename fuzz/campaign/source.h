@@ -23,8 +23,8 @@ class ProgramSource {
   // The next programs call the user's own ops, one by one.
   void begin_with_own_ops() { opening_ = generator_.plain_calls(); }
   // `hunks` must outlive this.
-  void aim_at(std::span<const Hunk> hunks, StarterSeeds seeds) {
-    aim_.emplace(hunks, generator_, std::move(seeds));
+  void aim_at(std::span<const Hunk> hunks, StarterSeeds seeds, const Profile& profile) {
+    aim_.emplace(hunks, generator_, std::move(seeds), profile.early_backend);
   }
   void observe(const Program& program, const Run& run);
 

@@ -34,6 +34,23 @@ void call_named(Builder& g, const std::string& name) {
   if (!samples.empty()) call_foreign(g, *g.rng.pick(samples), g.rng.chance(0.3));
 }
 
+// Arithmetic on sizes means nothing by itself, so the productions have to bring it. Generating costs a
+// thousandth of compiling.
+Program richest_in(const GrammarOptions& options, const Op& op, Rng& rng) {
+  constexpr int kDraws = 60;
+  const GrammarOptions plain{
+      .focus = {"guards", "guards", "unbacked"}, .for_torch = options.for_torch, .device = options.device};
+  std::pair<int64_t, Program> best = {-1, {}};
+  for (int draw = 0; draw < kDraws; ++draw) {
+    Builder g(plain, draw_style(plain, rng), rng);
+    grow(g, 8);
+    Program program = finish(g);
+    const int64_t count = std::ranges::count(program.function.body.nodes, &op, &Node::op);
+    if (count > best.first) best = {count, std::move(program)};
+  }
+  return std::move(best.second);
+}
+
 // What one output needs, which is cheaper to compile, and leaves fewer places for a change to fall on.
 void keep_one_output(Program& program, const std::vector<std::string>& ops, Rng& rng) {
   Args outputs = program.function.body.results;
@@ -69,9 +86,52 @@ Ref disguise(Builder& g, Ref x) {
   return g.op("transpose", {x, -1, g.rng.below(g.rank(x) - 1)});
 }
 
+// For the calls of which no row says what their arguments may be. Eager has the last word.
+bool change_a_number(Args& args, Rng& rng) {
+  std::vector<Arg*> numbers;
+  for (Arg& arg : args) {
+    if (arg.is_number()) numbers.push_back(&arg);
+    for (Arg& item : arg.is<Args>() ? std::span(*arg.children()) : std::span<Arg>()) {
+      if (item.is_number()) numbers.push_back(&item);
+    }
+  }
+  if (numbers.empty()) return false;
+  Arg& number = *rng.pick(numbers);
+  if (number.is<bool>()) {
+    number = !number.boolean();
+  } else if (number.is<int64_t>()) {
+    number = rng.chance(0.25) ? -number.integer() : number.integer() + rng.pick({-1, 1, 1, 2});
+  } else {
+    number = rng.pick({0.1, 0.25, 0.5, 2.0, -0.5});
+  }
+  return true;
+}
+
+// A named dimension grows a little, and so stays past any threshold, with another remainder.
+void stretch(std::vector<Function>& setups, Rng& rng) {
+  std::vector<int64_t> sizes;
+  const auto each_size = [&](const auto& visit) {
+    for (Function& setup : setups) {
+      for (Node& node : setup.body.nodes) {
+        if (node_name(node) == "constant" && node.args[0].is<int64_t>()) visit(node.args[0]);
+      }
+    }
+  };
+  each_size([&](const Arg& size) { sizes.push_back(size.integer()); });
+  if (sizes.empty()) return;
+  const int64_t old = std::max(rng.pick(sizes), rng.pick(sizes));
+  const int64_t longer = old + rng.between(1, 7);
+  each_size([&](Arg& size) { size = size == Arg(old) ? Arg(longer) : size; });
+}
+
 // False if the statement has yet to be added.
 bool add_varied(Builder& g, Replayer& replayer, const Node& original) {
   Node node = replayer.translate(original);
+  if (node.kind == NodeKind::Foreign || (node.op != nullptr && node.op->family == Family::Scalar)) {
+    Node changed = node;
+    if (g.rng.chance(0.6) && change_a_number(changed.args, g.rng) && replayer.add(original, changed))
+      return true;
+  }
   const bool has_subject =
       !node.args.empty() && node.args[0].is<Ref>() && g.info(node.args[0].ref()).is_tensor;
   if (!has_subject || original.results.empty()) return add_changed(g, replayer, original);
@@ -93,8 +153,15 @@ bool add_varied(Builder& g, Replayer& replayer, const Node& original) {
 }  // namespace
 
 Program generate_around(const GrammarOptions& options, const std::vector<std::string>& ops, Rng& rng) {
+  if (const Op* op = find_op(ops.front()); op != nullptr && !op->is_tensor_op())
+    return richest_in(options, *op, rng);
   Style style = draw_style(options, rng);
   style.rejected = false;
+  // A further call is most often a further compilation.
+  if (style.calls > 1 && !style.has(Theme::Guards) && rng.chance(0.7)) {
+    style.calls = 1;
+    for (Extent& extent : style.extents) extent = fixed(extent[0]);
+  }
   favour_odd_inputs(style, rng);
   Builder g(options, std::move(style), rng);
   if (rng.chance(0.4)) grow(g, 2);
@@ -121,7 +188,7 @@ std::optional<Program> vary(const GrammarOptions& options, Program program,
   if (rng.chance(0.4)) keep_one_output(program, ops, rng);
   std::vector<Function> setups = setups_of(program);
   if (setups.empty()) return std::nullopt;
-  if (rng.chance(0.35)) mutate_inputs(setups, rng);
+  if (rng.chance(0.55)) rng.chance(0.5) ? mutate_inputs(setups, rng) : stretch(setups, rng);
   Builder g = builder_for(options, program, setups.size(), rng);
   Replayer replayer(g, program.function);
   if (!load_inputs(g, replayer, std::move(setups), program.function, kLargestInputs)) return std::nullopt;

@@ -109,7 +109,7 @@ std::vector<Program> Generator::plain_calls() const {
 std::vector<std::string> Generator::callable() const {
   std::set<std::string> names;
   for (const Op& op : catalog()) {
-    if (op.is_tensor_op()) names.emplace(op.name);
+    if (op.is_tensor_op() || op.name.starts_with("sym_")) names.emplace(op.name);
   }
   for (const ForeignCall& call : state_->options.foreign) names.insert(call.function.body.nodes.at(0).callee);
   return {names.begin(), names.end()};

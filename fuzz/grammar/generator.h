@@ -41,7 +41,7 @@ class Generator {
                               uint64_t seed) const;
   // Each of the user's own ops by itself, with and without gradients.
   std::vector<Program> plain_calls() const;
-  // The catalog's tensor ops, and the callees of the foreign calls.
+  // The catalog's ops on tensors and on sizes, and the callees of the foreign calls.
   std::vector<std::string> callable() const;
 
   // Makes programs that contain this minimized one rarer. Call it each time that a known bug is hit again.

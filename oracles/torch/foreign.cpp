@@ -21,6 +21,7 @@ std::optional<ForeignCall> decode_call(const Message& message) {
   call.op = message.head.at("op").get<std::string>();
   call.function = parse_program(message.head.at("text").get<std::string>(), call.op).function;
   for (const Value& operand : decode_values(message)) call.operands.push_back(std::get<Tensor>(operand));
+  call.written = message.head.at("written").get<std::vector<bool>>();
   for (const json& spelling : message.head.at("dtypes")) {
     if (const std::optional<DType> dtype = parse_dtype(spelling.get<std::string>())) {
       call.dtypes = call.dtypes | DTypeSet{*dtype};

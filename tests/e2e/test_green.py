@@ -96,7 +96,7 @@ def test_check_exits_4_if_it_could_judge_nothing(diverge):
 def test_git_bisect_never_reads_our_own_trouble_as_bad(diverge):
     diverge.write("healthy.dvg", HEALTHY)
     diverge("check", "--git-bisect", "healthy.dvg", "--no-such-option", status=128)
-    diverge("check", "--git-bisect", "healthy.dvg", "--backend", "no-such-backend", status=128)
+    diverge("check", "--git-bisect", "healthy.dvg", "--backend", "no-such-backend", status=125)
     diverge("check", "--git-bisect", "healthy.dvg", "--python", "no-such-python", status=125)
 
 
@@ -118,12 +118,12 @@ def test_a_known_fault_hides_no_other_in_its_pass(diverge):
 def test_a_killed_run_takes_its_cpp_compiler_with_it(diverge):
     fifo = diverge.directory / "alive"
     os.mkfifo(fifo)
-    slow = diverge.write("g++", f"#!/bin/sh\nexec sleep {TIMEOUT_SECONDS} >'{fifo}'\n")
+    slow = diverge.write("c++", f"#!/bin/sh\nexec >'{fifo}'\necho started\nexec sleep {TIMEOUT_SECONDS}\n")
     slow.chmod(0o755)
     diverge.write("healthy.dvg", HEALTHY)
-    environment = dict(os.environ, PATH=f"{diverge.directory}:{os.environ['PATH']}", CXX=str(slow))
-    with diverge.start("check", "healthy.dvg", "--backend", "cpp", env=environment) as process, open(
-        fifo
-    ) as alive:
-        process.kill()
-        assert select.select([alive], [], [], 120)[0] and alive.read() == ""
+    environment = dict(os.environ, PATH=f"{diverge.directory}:{os.environ['PATH']}")
+    with open(os.open(fifo, os.O_RDONLY | os.O_NONBLOCK), "rb", buffering=0) as alive:
+        with diverge.start("check", "healthy.dvg", "--backend", "cpp", env=environment) as process:
+            assert select.select([alive], [], [], 120)[0] and alive.read(99) == b"started\n"
+            process.kill()
+        assert select.select([alive], [], [], 120)[0] and alive.read(99) == b""

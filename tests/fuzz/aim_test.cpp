@@ -57,6 +57,16 @@ TEST_F(AimTest, AStarterSeedLeadsToVariedCallsOfItsOp) {
   EXPECT_LT(reaching(aim, "cumsum").size(), 60);
 }
 
+TEST_F(AimTest, AHunkThatTheCheapBackendReachesIsOftenTestedOnIt) {
+  hunks[0].words = {"cumsum"};
+  Aim aim(hunks, generator, {}, "cheap");
+  const std::vector<Program> programs = reaching(aim, "cumsum");
+  const auto cheap =
+      std::ranges::count(programs, "cheap", [](const Program& each) { return each.options.backend; });
+  EXPECT_GT(cheap, programs.size() / 3);
+  EXPECT_LT(cheap, programs.size() - 20);
+}
+
 TEST_F(AimTest, ASettingThatGuardsAHunkIsTried) {
   hunks[0].settings = {{"inductor.freezing", true}};
   Aim aim(hunks, generator, {});

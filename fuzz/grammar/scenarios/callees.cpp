@@ -200,11 +200,14 @@ void call_foreign(Builder& g, const ForeignCall& sample, bool own_values) {
   Node node = sample.function.body.nodes.at(0);
   const bool writes = node.results.empty();
   Environment operands;
+  std::vector<Ref> state;
   for (const Tensor& operand : sample.operands) {
     Shape shape;
     for (int64_t size : operand.sizes) shape.push_back(fixed(size));
     Ref value = kNothing;
-    if (is_float(operand.dtype) && !own_values) {
+    // State that the op updates on the side, such as running statistics, gets an input to itself.
+    const bool is_state = !writes && sample.written.at(operands.size());
+    if (is_float(operand.dtype) && !own_values && !is_state) {
       value = g.tensor(
           {.dtypes = {sample.dtypes.empty() ? operand.dtype : real}, .shape = shape, .writable = writes});
       if (g.info(value).is_parameter && !g.style.only_listed_ops && g.rng.chance(0.3))
@@ -212,16 +215,18 @@ void call_foreign(Builder& g, const ForeignCall& sample, bool own_values) {
     } else {
       value = g.new_input([&](Call& call, int /*index*/) {
         const Arg literal = call.literal(operand);
-        if (g.style.has(Theme::Grad) && is_inexact(operand.dtype) && !writes)
+        if (g.style.has(Theme::Grad) && is_inexact(operand.dtype) && !writes && !is_state)
           call.emit("requires_grad", {literal});
         return literal;
       });
     }
     operands.emplace_back(value);
+    if (is_state) state.push_back(value);
     if (writes && !g.info(value).is_parameter) g.outputs.emplace_back(value);
   }
   node.args = resolve(node.args, operands);
   const auto results = g.draft.add(std::move(node));
+  for (Ref value : state) g.draft.forget(value);
   if (results && !results->empty() && !g.style.only_listed_ops && g.rng.chance(0.4))
     consume(g, g.rng.pick(*results));
 }

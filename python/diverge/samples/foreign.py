@@ -171,6 +171,7 @@ def as_message(example: Example) -> Message | None:
     operands = example.operands()
     names = {id(operand): f"x{i}" for i, operand in enumerate(operands)}
     head, blob = observe.values(operands)
+    before = [observe.values([operand]).blob for operand in operands]
     state = torch.get_rng_state()
     try:
         call = spelling.call_text(*example, lambda value: names.get(id(value)))
@@ -180,8 +181,8 @@ def as_message(example: Example) -> Message | None:
     results = list(returned) if isinstance(returned, (list, tuple)) else [returned]
     if returned is None or example.callee.endswith("_"):
         results = []
-    writes = observe.values(operands).blob != blob
-    if writes == bool(results) and "torch.ops" not in example.callee:
+    written = [observe.values([operand]).blob != old for operand, old in zip(operands, before)]
+    if not results and not any(written) and "torch.ops" not in example.callee:
         return None
     if len(results) > _MAX_OPERANDS or not torch.equal(state, torch.get_rng_state()):
         return None
@@ -193,7 +194,7 @@ def as_message(example: Example) -> Message | None:
     # Only the function is read, but a program must have a call.
     step = spelling.block("call", spelling.returning(["None"] * len(names)))
     text = "\n".join(["dvg 1", *function, *step, ""])
-    return Message({**head, "callee": example.callee, "text": text}, blob)
+    return Message({**head, "callee": example.callee, "text": text, "written": written}, blob)
 
 
 def _is_small(value: Any) -> bool:
