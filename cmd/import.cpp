@@ -18,7 +18,7 @@ int run(const Arguments& arguments) {
   const int ops = count_ops(repro.program);
   if (arguments.json()) {
     Json members = json_of(repro.verdict);
-    members.insert(members.begin(), {{"output", output}, {"ops", ops}});
+    members.update({{"output", output}, {"ops", ops}});
     print(members);
   } else if (output != "-") {
     print_line(fmt::format("{}: {}; {}", output, counted(ops, "op"), verdict_text(repro.verdict)));

@@ -136,7 +136,7 @@ def _flipped(file: str, text: str) -> dict[str, bool]:
 
 
 def _default(package: str, name: str) -> Any:
-    config = importlib.import_module(f"torch.{package}.config")
+    config: Any = importlib.import_module(f"torch.{package}.config")
     return functools.reduce(lambda owner, part: getattr(owner, part, None), name.split("."), config)
 
 
