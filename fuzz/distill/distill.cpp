@@ -2,6 +2,8 @@
 // through the same lines of the compiler as all of them. scripts/distill-seeds runs this.
 #include <queue>
 
+#include <algorithm>
+#include <set>
 #include "engine/core/rng.h"
 #include "engine/ir/text_format.h"
 #include "fuzz/campaign/starter_seeds.h"

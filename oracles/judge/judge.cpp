@@ -6,6 +6,7 @@
 #include <deque>
 #include <set>
 
+#include <map>
 #include <unordered_map>
 #include <utility>
 #include "engine/core/text.h"

@@ -80,16 +80,36 @@ def test_a_header_is_reached_through_its_callers_too():
     )
 
 
-def test_undoing_gives_a_live_closure_its_old_code(tmp_path, monkeypatch):
-    old = "def make(k):\n    def inner(x):\n        return x + k\n    return inner\nf = make(10)\n"
-    path = tmp_path / "a.py"
-    path.write_text(old.replace("+", "*"))
-    function = runpy.run_path(str(path))["f"]
-    monkeypatch.setattr(watch, "hunks", list(hunks.in_file(str(path), "a.py", old, path.read_text())))
-    monkeypatch.setattr(watch, "lines", {str(path): {}})
+CLOSURE = "def make(k):\n    def inner(x):\n        return x * k\n    return inner\nf = make(10)\n"
+
+
+@pytest.fixture
+def undo_to(tmp_path, monkeypatch):
+    """Maps an older text of CLOSURE to the live function, and the code that undoing has for it."""
+
+    def old_code(old):
+        path = tmp_path / "a.py"
+        path.write_text(CLOSURE)
+        function = runpy.run_path(str(path))["f"]
+        monkeypatch.setattr(watch, "hunks", list(hunks.in_file(str(path), "a.py", old, CLOSURE)))
+        monkeypatch.setattr(watch, "lines", {str(path): {}})
+        undo.old_code.cache_clear()
+        undo._functions.cache_clear()
+        return function, undo.old_code(0).get(function)
+
+    return old_code
+
+
+def test_undoing_gives_a_live_closure_its_old_code(undo_to):
+    function, code = undo_to(CLOSURE.replace("*", "+"))
     assert function(2) == 20
-    function.__code__ = undo.old_code(0)[function]
+    function.__code__ = code
     assert function(2) == 12
+
+
+@pytest.mark.parametrize(("new", "old"), [("inner(x)", "inner(x, y=1)"), ("x * k", "removed(x) * k")])
+def test_a_hunk_that_needs_another_is_not_undone(undo_to, new, old):
+    assert undo_to(CLOSURE.replace(new, old))[1] is None
 
 
 def test_sorts_of_values_are_coarse():

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import builtins
+import dis
 import functools
 import gc
+import inspect
 import types
 from pathlib import Path
 
@@ -28,16 +31,28 @@ def old_code(index: int) -> dict[types.FunctionType, types.CodeType]:
     replacements = {
         (code.co_name, code.co_firstlineno): before[name]
         for name, code in now.items()
-        if name in before
-        and code.co_freevars == before[name].co_freevars
-        and code.co_firstlineno <= end
-        and max(outline.lines_of(code), default=0) > start
+        if name in before and code.co_firstlineno <= end and max(outline.lines_of(code), default=0) > start
     }
-    return {
+    undone = {
         function: replacements[place]
         for function in _functions().get(path, [])
         if (place := (function.__code__.co_name, function.__code__.co_firstlineno)) in replacements
     }
+    # Code that does not fit raises, and the compiler may take that as a reason to go another way, and pass.
+    return undone if all(_fits(function, code) for function, code in undone.items()) else {}
+
+
+def _fits(function: types.FunctionType, code: types.CodeType) -> bool:
+    """Whether it takes the same arguments, and finds the variables that it needs."""
+    current = function.__code__
+    needed = {
+        step.argval
+        for part in outline.code_objects(code).values()
+        for step in dis.get_instructions(part)
+        if step.opname == "LOAD_GLOBAL"
+    }
+    same_call = inspect.getargs(code) == inspect.getargs(current) and code.co_freevars == current.co_freevars
+    return same_call and needed <= {*function.__globals__, *vars(builtins)}
 
 
 @functools.lru_cache(None)
