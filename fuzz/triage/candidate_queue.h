@@ -19,6 +19,7 @@ struct Candidate {
   Verdict verdict;
   bool screened = false;        // it has been compared with the known bugs
   bool unmasked = false;        // there is nothing more to learn of its standing
+  bool is_a_part = false;       // of a minimized program, so that it is not taken apart again
   std::set<Traits> ruled_out;   // of known bugs' programs
   size_t trials = 0;            // those of them that were run
   KnownBug* resumes = nullptr;  // the finding whose program this is, which an earlier run left half shrunk

@@ -242,6 +242,15 @@ bool Intake::investigate(Candidate& candidate) {
       (!reduction.finished && count_ops(candidate.program) > kSmallOps))
     throw Interrupted();
   if (reduction.confirmation.failures > 0) {
+    // What the baseline cannot run may have been kept for that reason alone.
+    const Verdict& verdict = reduction.confirmation.verdict;
+    const bool is_unknown = verdict.standing == Standing::Unknown && !build_.baseline.empty();
+    if (std::optional<Candidate> part =
+            is_unknown && !candidate.is_a_part ? unmask(target_, candidate.program, verdict) : std::nullopt) {
+      part->unmasked = part->is_a_part = true;
+      requeue(std::move(*part));
+      return false;
+    }
     if (!reduction.finished) cut_short_.push_back(to_text(candidate.program));
     return conclude(candidate, reduction.confirmation);
   }

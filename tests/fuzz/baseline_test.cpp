@@ -70,6 +70,14 @@ TEST_F(BaselineTest, AnOldBugInTheSameProgramMasksNothing) {
   EXPECT_EQ(unmask(*tonight, around("sin(d)"), tonight->confirm(around("sin(d)"))), std::nullopt);
 }
 
+TEST_F(BaselineTest, AnOldBugBesideOpsThatTheBaselineRefusesIsOld) {
+  const auto target = builds(wrong_at({"sin"}), [](const Program& program, bool alone) {
+    return uses(program, "exp") || uses(program, "cos") ? divergence(Kind::CompileError)
+                                                        : wrong_at({"sin"})(program, alone);
+  });
+  EXPECT_EQ(submit(*target, around("sin(d)")).at(0).standing, Standing::Old);
+}
+
 TEST_F(BaselineTest, ARegressionDoesNotShrinkIntoAnOldBug) {
   // Yesterday, floor was wrong only by itself.
   const auto target = builds(wrong_at({"floor"}), [](const Program& program, bool) {
