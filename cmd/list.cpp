@@ -9,7 +9,7 @@ namespace {
 
 std::vector<std::string> kind_names() {
   std::vector<std::string> names = {"silent"};
-  for (int kind = 0; kind <= static_cast<int>(Kind::DataDependent); ++kind)
+  for (int kind = 0; kind <= static_cast<int>(Kind::NotImplemented); ++kind)
     names.emplace_back(name(static_cast<Kind>(kind)));
   return names;
 }

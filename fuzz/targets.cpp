@@ -3,6 +3,7 @@
 #include "engine/compile/backend.h"
 #include "engine/core/rng.h"
 #include "engine/thrust/gpu.h"
+#include "fuzz/grammar/host/host_grammar.h"
 #include "fuzz/triage/baseline.h"
 #include "oracles/native/native_target.h"
 #include "oracles/torch/torch_target.h"
@@ -24,6 +25,7 @@ std::string add_foreign_calls(GrammarOptions& grammar, Target& target) {
   std::string note;
   grammar.foreign = target.foreign_calls(note);
   grammar.evaluator = &target;
+  if (grammar.for_torch) grammar.host = host_grammar(target);
   return note;
 }
 

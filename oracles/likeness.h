@@ -8,7 +8,7 @@ namespace diverge {
 constexpr bool is_fatal(Kind kind) { return kind == Kind::Crash || kind == Kind::Hang; }
 
 // Whether a kind is ranked so low that it gets little time.
-constexpr bool is_minor(Kind kind) { return kind == Kind::MissingError || kind == Kind::DataDependent; }
+constexpr bool is_minor(Kind kind) { return kind >= Kind::MissingError; }
 
 // The frame of a hang in PyTorch's arithmetic on sizes, with which its symptom ends.
 constexpr std::string_view kInSymbolicSizes = "symbolic sizes";

@@ -52,6 +52,8 @@ struct Run {
   // Once Target::change has been called: every hunk that it ran through, and those marks that are not common.
   std::vector<int> hunks;
   std::vector<HunkMark> marks;
+  // Of the tensor ops that its first call makes, roughly the share that ran in a compiled graph.
+  double compiled_share = 1;
 };
 
 struct Blame {

@@ -6,9 +6,9 @@ namespace diverge {
 namespace {
 
 constexpr std::array<std::string_view, 4> kOutcomes = {"agree", "diverge", "inconclusive", "invalid"};
-constexpr std::array<std::string_view, 10> kKinds = {
-    "wrong-value", "wrong-grad",    "wrong-mutation",   "wrong-metadata", "crash",
-    "hang",        "compile-error", "schema-violation", "missing-error",  "data-dependent"};
+constexpr std::array<std::string_view, 11> kKinds = {
+    "wrong-value",   "wrong-grad",       "wrong-mutation", "wrong-metadata", "crash",          "hang",
+    "compile-error", "schema-violation", "missing-error",  "data-dependent", "not-implemented"};
 
 }  // namespace
 

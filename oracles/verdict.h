@@ -23,6 +23,7 @@ enum class Kind : uint8_t {
   SchemaViolation,
   MissingError,
   DataDependent,
+  NotImplemented,
 };
 
 constexpr bool is_silent(Kind kind) { return kind <= Kind::WrongMetadata; }

@@ -125,6 +125,7 @@ std::string_view description(Kind kind) {
     case Kind::SchemaViolation: return "A custom op breaks its own schema; the compiler is not at fault.";
     case Kind::MissingError: return "Eager raises, but the compiled function returns a result.";
     case Kind::DataDependent: return "A library op needs the value of an unbacked size. Eager runs.";
+    case Kind::NotImplemented: return "The compiler says that it does not implement something. Eager runs.";
   }
   throw InternalError("unknown kind of divergence");
 }

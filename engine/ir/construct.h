@@ -1,5 +1,5 @@
 // Statements that govern other statements. Parsing, both printers, dataflow, mutation and shrinking know a
-// construct only by its row.
+// construct by its row.
 #pragma once
 
 #include <span>
@@ -10,19 +10,26 @@ namespace diverge {
 
 struct Clause {
   std::string_view keyword;
-  std::string_view python;  // the line that opens its block; {0}, {1} are the construct's operands
+  // The line that opens its block. {0} is the first operand, {operands} are all of them, {params} the block's
+  // parameters, and {name} is what a definition defines. What stands in <> is left out without parameters.
+  std::string_view python;
+  bool takes_params = false;
 };
 
 struct Construct {
   enum class Shape : uint8_t {
-    // `RESULTS = KEYWORD OPERANDS { .. } KEYWORD { .. }`, with a block for each clause. Each block
-    // returns the results, and only the first must be written. The minimizer tries each in place of the
+    // `RESULTS = KEYWORD OPERANDS (PARAMETERS) { .. } KEYWORD { .. }`, with a block for each clause. Each
+    // block returns the results, and only the first must be written. The minimizer tries each in place of the
     // whole.
     Region,
+    // Written like a region with one clause, but its block runs later or never. What the block returns is for
+    // whoever runs it, and the statement's result, if any, is the thing defined.
+    Definition,
     // `KEYWORD STATEMENT`: a region of one statement, whose results stay in scope. Python gets one block
     // for a run of them. The minimizer tries the statement without it.
     Mode,
   };
+  static constexpr int kAnyOperands = -1;  // the last of which may have keywords
 
   std::string_view name;  // in reports
   Shape shape;
@@ -37,11 +44,8 @@ struct Construct {
 
 std::span<const Construct> constructs();
 
-// Null if no construct of that shape starts with the word.
-const Construct* find_construct(std::string_view keyword, Construct::Shape shape);
-
-// Whether any clause starts with the word.
-bool is_keyword(std::string_view word);
+// Null if no construct starts with the word.
+const Construct* find_construct(std::string_view keyword);
 
 // The two that the engine runs. Any other needs the torch target.
 const Construct* branch_region();

@@ -1,6 +1,7 @@
 #include "engine/ir/edit.h"
 
 #include <algorithm>
+#include <array>
 
 namespace diverge {
 namespace {
@@ -31,6 +32,14 @@ void sweep(Block& block, const Program& program, std::vector<int>& uses) {
   block.nodes.assign(std::make_move_iterator(kept.rbegin()), std::make_move_iterator(kept.rend()));
 }
 
+// Host calls that give a result and may also change something.
+bool advances_something(std::string_view callee) {
+  constexpr std::array<std::string_view, 8> kPrefixes = {
+      "py.call",         "py.next",     "method.pop",       "method.setdefault",
+      "method.register", "method.send", "method.__enter__", "random."};
+  return std::ranges::any_of(kPrefixes, [&](auto prefix) { return callee.starts_with(prefix); });
+}
+
 int* referred_call(Step& step) {
   if (auto* backward = std::get_if<BackwardStep>(&step)) return &backward->call;
   auto* write = std::get_if<WriteStep>(&step);
@@ -50,7 +59,7 @@ bool has_effect(const Node& node, const Program& program) {
   switch (node.kind) {
     case NodeKind::Op: return node.results.empty();
     case NodeKind::Foreign:
-      return node.results.empty() || node.callee.ends_with('_') ||
+      return node.results.empty() || node.callee.ends_with('_') || advances_something(node.callee) ||
              std::any_of(node.keywords.begin(), node.keywords.end(),
                          [](const auto& key) { return key == "out" || key == "inplace"; });
     case NodeKind::Custom: {
@@ -61,6 +70,7 @@ bool has_effect(const Node& node, const Program& program) {
     }
     case NodeKind::Region: break;
   }
+  if (is_definition(node) && node.region->keyword() != "each") return node.region->has_effect;
   return node.region->has_effect ||
          std::any_of(node.blocks.begin(), node.blocks.end(), [&](const Block& block) {
            return std::any_of(block.nodes.begin(), block.nodes.end(),
@@ -81,8 +91,60 @@ void renumber(Function& function, const std::vector<Ref>& params) {
   for (Ref param : params) renamed.at(param.id) = function.new_value();
   for_each_node(function.body, [&](Node& node) {
     for (Ref& result : node.results) result = renamed.at(result.id) = function.new_value();
+    for (Block& block : node.blocks) {
+      for (Ref& param : block.params) param = renamed.at(param.id) = function.new_value();
+    }
   });
   for_each_use(function.body, [&](Arg& arg) { arg = renamed.at(arg.ref().id); });
+}
+
+Block copy_block(Block block, Function& into, std::map<int, Arg>& renamed) {
+  const auto define = [&](Ref& ref) { ref = (renamed[ref.id] = into.new_value()).ref(); };
+  for_each_node(block, [&](Node& node) {
+    std::ranges::for_each(node.results, define);
+    for (Block& inner : node.blocks) std::ranges::for_each(inner.params, define);
+  });
+  for_each_use(block, [&](Arg& arg) {
+    if (const auto found = renamed.find(arg.ref().id); found != renamed.end()) arg = found->second;
+  });
+  return block;
+}
+
+std::optional<Ref> assigned_value(const Node& node) {
+  constexpr std::array<std::string_view, 7> kAssignments = {"py.assign", "py.iadd", "py.isub", "py.imul",
+                                                            "py.idiv",   "py.ior",  "py.iand"};
+  if (std::ranges::count(kAssignments, node.callee) == 0 || node.args.empty() || !node.args[0].is<Ref>())
+    return std::nullopt;
+  return node.args[0].ref();
+}
+
+std::vector<bool> variables_of(const Block& block, size_t value_count) {
+  std::vector<bool> variables(value_count);
+  for_each_node(block, [&](const Node& node) {
+    if (const std::optional<Ref> target = assigned_value(node)) variables.at(target->id) = true;
+  });
+  return variables;
+}
+
+int state_slot(const Node& node) {
+  const bool reads = node.callee == "py.state" && node.args.size() == 1 && node.args[0].is<int64_t>();
+  return reads ? static_cast<int>(std::clamp<int64_t>(node.args[0].integer(), -1, INT32_MAX)) : -1;
+}
+
+void remove_unused_state(Program& program) {
+  Args kept;
+  std::map<int, int> slots;
+  for (Function* function : all_functions(program)) {
+    for_each_node(function->body, [&](Node& node) {
+      const int slot = state_slot(node);
+      if (slot < 0) return;
+      if (slots.emplace(slot, kept.size()).second) kept.push_back(program.state.body.results.at(slot));
+      node.args[0] = slots[slot];
+    });
+  }
+  program.state.body.results = std::move(kept);
+  remove_dead_nodes(program.state, program);
+  renumber(program.state, {});
 }
 
 std::vector<Ref> parameters(const Function& function) {
@@ -129,7 +191,7 @@ Program with_only_call(Program program, int call) {
 }
 
 std::vector<Function*> all_functions(Program& program) {
-  std::vector<Function*> functions = {&program.function};
+  std::vector<Function*> functions = {&program.function, &program.state};
   for (Step& step : program.steps) {
     if (auto* call = std::get_if<CallStep>(&step)) functions.push_back(&call->setup);
   }

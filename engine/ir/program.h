@@ -19,8 +19,8 @@ namespace diverge {
 enum class NodeKind : uint8_t {
   Op,       // a catalog op: one argument for each parameter, and then the destination of an out= form
   Custom,   // one of the program's custom ops, with the arguments as the call spells them
-  Foreign,  // a PyTorch function outside the catalog ("torch.fft.rfft", "Tensor.ravel"); torch target only
-  Region,   // a construct that owns blocks, whose results become the node's
+  Foreign,  // outside the catalog ("torch.fft.rfft", "Tensor.ravel", "py.len"); torch target only
+  Region,   // a construct that owns blocks
 };
 
 struct Block;
@@ -31,7 +31,7 @@ struct Node {
   Form form = Form::Functional;
   std::string callee;  // Custom and Foreign
   Args args;
-  std::vector<std::string> keywords;  // Custom and Foreign: the names of the last arguments
+  std::vector<std::string> keywords;  // unless it is an Op: the names of the last arguments
   std::vector<Ref> results;           // lists and tuples that a callee returns are flattened
   const Construct* region = nullptr;
   std::vector<Block> blocks;        // Region: one for each of its clauses
@@ -42,6 +42,7 @@ struct Node {
 struct Block {
   std::vector<Node> nodes;
   Args results;
+  std::vector<Ref> params;  // what its construct binds
 };
 
 // In SSA form. The parameters are the values 0 to arity - 1, and every id is below value_count.
@@ -121,6 +122,9 @@ struct Program {
   std::vector<CustomOp> custom_ops;
   Function function;
   std::vector<Step> steps;
+  // Takes nothing, and runs eagerly before the first step. The function and the set-ups reach what it returns
+  // through `py.state`.
+  Function state;
 
   // Null if there is no such op.
   const CustomOp* find_custom(std::string_view name) const;
@@ -139,14 +143,32 @@ void for_each_node(AnyBlock& block, Visit&& visit) {
 // The node's op or callee as the text spells it: "add", "add_", "torch.fft.rfft", "if".
 std::string node_name(const Node& node);
 
-// The size of a program: the function's nodes, not counting constants and reads of a tensor's sizes.
+// The same without a name that the program has made up: "attr.my_" for "attr.my_scale".
+std::string general_name(const Node& node);
+
+// Calls `visit` with every node of the function and of the definitions in the state: the code that is
+// compiled.
+void for_each_compiled_node(const Program& program, const std::function<void(const Node&)>& visit);
+
+bool is_definition(const Node& node);
+
+// A statement that only stands for a name, or that moves values between names, and so computes nothing.
+bool is_glue(const Node& node);
+
+// The size of a program: the compiled nodes, not counting constants, reads of a tensor's sizes, and glue.
 int count_ops(const Program& program);
 
-// Whether the engine can run the program, which is whether it makes no foreign call.
+// Whether the statement is of the Python around the tensor ops: a construct that the engine lacks, a phrase
+// such as `py.len` or `method.append`, or a call that makes a module or the like.
+bool is_host_node(const Node& node);
+// Whether the program has state, or any such statement.
+bool has_host_code(const Program& program);
+
+// Whether the engine can run the program, which is whether it has no host code and makes no foreign call.
 bool is_native(const Program& program);
 
 // The canonical name of each value: x0, x1 for parameters, then t0, t1 for tensors and s0, s1 for scalars
-// in the order of definition.
+// in the order of definition; f0 for a definition, and p0 for a block's parameter.
 std::vector<std::string> value_names(const Function& function);
 
 }  // namespace diverge

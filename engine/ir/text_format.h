@@ -9,7 +9,8 @@
 
 namespace diverge {
 
-inline constexpr int kFormatVersion = 1;
+// A program without host code is printed as version 1, which every release reads.
+inline constexpr int kFormatVersion = 2;
 
 // Throws BadInput, with a message that starts with "FILE:LINE:COLUMN: ".
 Program parse_program(std::string_view text, std::string_view file = "<program>");

@@ -206,7 +206,7 @@ class Job {
       source_.observe(batch[i], runs[i]);
       // An error hides whatever the program would have computed.
       if (options_.steering && !target_->profile().runs_are_cheap) {
-        source_.learn(batch[i], verdict.outcome == Outcome::Inconclusive ||
+        source_.learn(batch[i], verdict.outcome == Outcome::Inconclusive || is_mostly_eager(runs[i]) ||
                                     (verdict.diverges() && !is_silent(verdict.kind)));
       }
       if (verdict.diverges()) {

@@ -10,7 +10,9 @@ void Statistics::add(const Program& program, const Run& run) {
   const Verdict& verdict = run.verdict;
   ++program_;
   compared_ = verdict.compared;
-  for_each_node(program.function.body, [&](const Node& node) { add_node(node); });
+  for_each_compiled_node(program, [&](const Node& node) { add_node(node); });
+  if (has_host_code(program)) count(Topic::Feature, "host code");
+  if (is_mostly_eager(run)) count(Topic::Feature, "mostly left to eager by graph breaks");
   for (const Step& step : program.steps) add_step(step);
 
   constexpr std::array kDynamic = {"dynamic=off", "dynamic=auto", "dynamic=on"};
@@ -28,7 +30,9 @@ void Statistics::add(const Program& program, const Run& run) {
 void Statistics::add_node(const Node& node) {
   switch (node.kind) {
     case NodeKind::Op: count(Topic::Op, node.op->name); break;
-    case NodeKind::Foreign: count(Topic::Op, node.callee); break;
+    case NodeKind::Foreign:
+      if (!is_glue(node)) count(Topic::Op, general_name(node));
+      break;
     case NodeKind::Custom: count(Topic::Feature, "custom op"); break;
     case NodeKind::Region: count(Topic::Feature, node.region->name); break;
   }

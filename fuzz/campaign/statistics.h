@@ -9,6 +9,9 @@
 
 namespace diverge {
 
+// Graph breaks left more than half of its tensor ops to eager.
+inline bool is_mostly_eager(const Run& run) { return run.compiled_share < 0.5; }
+
 class Statistics {
  public:
   void add(const Program& program, const Run& run);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include <array>
 #include <set>
 #include "engine/core/text.h"
 #include "fuzz/grammar/dwell.h"
@@ -12,12 +13,63 @@
 namespace diverge {
 namespace {
 
+using Focuses = std::set<std::string>;
+
+// Each has a file of rules in the folder `host`.
+constexpr std::array kHostFocuses = {"python", "modules", "autocast", "control-flow", "transforms", "random"};
+
+bool is_host_focus(const std::string& focus) { return std::ranges::count(kHostFocuses, focus) > 0; }
+
+// Empty for a program of tensor ops alone.
+Focuses draw_host_focuses(const GrammarOptions& options, Rng& rng) {
+  constexpr double kHostShare = 0.5;
+  constexpr double kMixedShare = 0.15;
+  if (!options.host || !options.ops.empty()) return {};
+  // In the order of kHostFocuses. A program that tests only Dynamo is cheap, so there are many.
+  const auto any = [&] { return kHostFocuses[rng.weighted({9, 4, 1.5, 2, 2, 1.5})]; };
+  const std::string first = !options.focus.empty()                               ? rng.pick(options.focus)
+                            : !options.tensor_ops_only && rng.chance(kHostShare) ? any()
+                                                                                 : "";
+  if (!is_host_focus(first)) return {};
+  return rng.chance(kMixedShare) ? Focuses{first, any()} : Focuses{first};
+}
+
+// A few tensor ops for the scenes to work on and around.
+void make_room_for_scenes(grammar::Style& style, const Focuses& focuses, Rng& rng) {
+  using grammar::Theme;
+  const bool only_python = focuses == Focuses{"python"};
+  style.statements = static_cast<int>(rng.between(1, only_python ? 2 : 4));
+  style.calls = focuses.contains("python") ? rng.pick({2, 2, 3}) : rng.pick({1, 2, 2});
+  for (grammar::Extent& extent : style.extents) {
+    const bool varies = rng.chance(0.2);
+    for (int call = 0; call < grammar::kMaxCalls; ++call)
+      extent[call] = std::clamp<int64_t>(extent[varies && call < style.calls ? call : 0], 1, 17);
+  }
+  if (rng.chance(0.85)) style.dtypes = {DType::Float32};
+  for (const Theme theme : {Theme::Unbacked, Theme::ZeroTensors, Theme::Large})
+    style.themes.reset(static_cast<int>(theme));
+  if (!only_python && rng.chance(0.4)) style.themes.set(static_cast<int>(Theme::Grad));
+  style.rejected = style.subclass = false;
+  style.marks = style.special_values = 0;
+}
+
+// The program that the builder holds, with what only the target can evaluate.
+std::optional<Program> complete(grammar::Builder& builder, const Focuses& focuses) {
+  Program program = grammar::finish(builder);
+  const std::optional<HostGrammar>& host = builder.options.host;
+  if (!focuses.empty()) return host->add_host_code(std::move(program), focuses, builder.rng);
+  return host && builder.style.has(grammar::Theme::Large) ? host->enlarge(program, builder.rng) : program;
+}
+
 void validate(const GrammarOptions& options) {
   const std::vector<std::string>& focuses = focus_names();
   for (const std::string& focus : options.focus) {
     if (std::find(focuses.begin(), focuses.end(), focus) == focuses.end()) {
       throw BadInput("unknown focus '{}' (there are {}){}", focus, join(focuses), suggestion(focus, focuses));
     }
+    if (is_host_focus(focus) && (!options.for_torch || !options.ops.empty()))
+      throw BadInput("the focus '{}' is about PyTorch's Python: it needs --python, and takes no --ops",
+                     focus);
   }
   std::vector<std::string> names;
   for (const Op& op : catalog()) {
@@ -36,14 +88,23 @@ void validate(const GrammarOptions& options) {
 }  // namespace
 
 const std::vector<std::string>& focus_names() {
-  static const std::vector<std::string> kNames = {"numerics",   "guards",   "unbacked", "zero-tensors",
-                                                  "custom-ops", "mutation", "grad",     "large"};
+  static const std::vector<std::string> kNames = [] {
+    std::vector<std::string> names = {"numerics",   "guards",   "unbacked", "zero-tensors",
+                                      "custom-ops", "mutation", "grad",     "large"};
+    names.insert(names.end(), kHostFocuses.begin(), kHostFocuses.end());
+    return names;
+  }();
   return kNames;
 }
 
 struct Generator::State {
   GrammarOptions options;
   grammar::Steering steering;
+
+  std::optional<Program> mutate_host_code(const Program& program, Rng& rng) const {
+    if (!options.host || options.tensor_ops_only) return std::nullopt;
+    return options.host->mutate(program, rng);
+  }
 
   std::optional<Program> if_welcome(std::optional<Program> program, Rng& rng) const {
     return program && count_ops(*program) > 0 && rng.chance(steering.welcome(*program)) ? program
@@ -68,17 +129,24 @@ Program Generator::generate(uint64_t seed) const {
   constexpr int kAttempts = 50;
   Rng rng(seed);
   for (int attempt = 1;; ++attempt) {
-    grammar::Builder builder(state_->options, grammar::draw_style(state_->options, rng), rng);
+    // The last attempt is one that cannot fail.
+    const bool is_last = attempt == kAttempts;
+    const Focuses focuses = is_last ? Focuses{} : draw_host_focuses(state_->options, rng);
+    grammar::Style style = grammar::draw_style(state_->options, rng);
+    if (!focuses.empty()) make_room_for_scenes(style, focuses, rng);
+    grammar::Builder builder(state_->options, std::move(style), rng);
     grammar::grow(builder, builder.style.statements);
-    Program program = grammar::finish(builder);
-    if (attempt == kAttempts || (count_ops(program) > 0 && rng.chance(state_->steering.welcome(program))))
-      return program;
+    if (is_last) return grammar::finish(builder);
+    if (std::optional<Program> program = state_->if_welcome(complete(builder, focuses), rng))
+      return std::move(*program);
   }
 }
 
 std::optional<Program> Generator::mutate(const Program& program, const Program& donor, uint64_t seed) const {
   Rng rng(seed);
-  return state_->if_welcome(grammar::mutate(state_->options, program, donor, rng), rng);
+  return state_->if_welcome(has_host_code(program) ? state_->mutate_host_code(program, rng)
+                                                   : grammar::mutate(state_->options, program, donor, rng),
+                            rng);
 }
 
 std::optional<Program> Generator::generate_around(const std::vector<std::string>& ops, uint64_t seed) const {
@@ -89,7 +157,9 @@ std::optional<Program> Generator::generate_around(const std::vector<std::string>
 std::optional<Program> Generator::vary(const Program& program, const std::vector<std::string>& ops,
                                        uint64_t seed) const {
   Rng rng(seed);
-  return state_->if_welcome(grammar::vary(state_->options, program, ops, rng), rng);
+  return state_->if_welcome(has_host_code(program) ? state_->mutate_host_code(program, rng)
+                                                   : grammar::vary(state_->options, program, ops, rng),
+                            rng);
 }
 
 std::vector<Program> Generator::plain_calls() const {

@@ -7,18 +7,30 @@
 #include <string>
 #include <vector>
 
+#include <set>
+#include "engine/core/rng.h"
 #include "oracles/target.h"
 
 namespace diverge {
+
+// The part of the grammar whose programs only a PyTorch can evaluate, from the folder `host`. Each gives
+// nothing if no valid program came out.
+struct HostGrammar {
+  std::function<std::optional<Program>(Program, const std::set<std::string>& focuses, Rng&)> add_host_code;
+  std::function<std::optional<Program>(const Program&, Rng&)> mutate;
+  std::function<std::optional<Program>(const Program&, Rng&)> enlarge;
+};
 
 struct GrammarOptions {
   std::vector<std::string> focus;     // names from focus_names()
   std::map<std::string, double> ops;  // if not empty, the ops to draw from, with their weights
   bool for_torch = false;             // adds PyTorch's backends and settings to the options
+  bool tensor_ops_only = false;       // no host code, unless a focus asks for it
   std::string device = "cpu";
   // Ops outside the catalog, and the target that evaluates them. It must outlive the generator.
   std::vector<ForeignCall> foreign;
   Target* evaluator = nullptr;
+  std::optional<HostGrammar> host;
 };
 
 const std::vector<std::string>& focus_names();

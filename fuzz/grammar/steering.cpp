@@ -10,7 +10,7 @@ namespace {
 // The op's name, and its neutral scalars and choices: x * 1 is another thing to a compiler than x * 3.
 uint64_t kind_of(const Node& node) {
   uint64_t hash =
-      mix(node.kind == NodeKind::Custom ? 0 : hash_text(node_name(node)), static_cast<int>(node.form));
+      mix(node.kind == NodeKind::Custom ? 0 : hash_text(general_name(node)), static_cast<int>(node.form));
   for (size_t i = 0; node.op != nullptr && i < node.op->params.size(); ++i) {
     const Arg& arg = node.args[i];
     const Param& param = node.op->params[i];
@@ -27,6 +27,7 @@ std::vector<uint64_t> traits_of(const Program& program) {
   std::vector<uint64_t> traits;
   std::vector<uint64_t> producers(program.function.value_count);
   for_each_node(program.function.body, [&](const Node& node) {
+    if (is_glue(node)) return;
     const uint64_t kind = kind_of(node);
     traits.push_back(kind);
     for_each_ref(node.args, [&](const Arg& arg) {
@@ -43,6 +44,9 @@ std::vector<uint64_t> traits_of(const Program& program) {
         traits.push_back(hash_text(name(node.args[1].dtype())));
     }
   }
+  for_each_node(program.state.body, [&](const Node& node) {
+    if (!is_glue(node)) traits.push_back(kind_of(node));
+  });
   for (const Step& step : program.steps) traits.push_back(step.index());
   for (const auto& setting : program.options.settings) traits.push_back(hash_text(setting.first));
   if (!program.options.backend.empty()) traits.push_back(hash_text(program.options.backend));

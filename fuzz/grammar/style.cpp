@@ -12,10 +12,12 @@ void draw_themes(Style& style, const GrammarOptions& options, Rng& rng) {
     style.themes[theme] = rng.chance(kShare[theme] * (options.focus.empty() ? 1 : 0.5));
   }
   // The engine has no code for large tensors in particular.
-  if (options.for_torch && rng.chance(0.04)) style.themes.set(static_cast<int>(Theme::Large));
+  if (options.for_torch && rng.chance(0.08)) style.themes.set(static_cast<int>(Theme::Large));
   if (options.focus.empty()) return;
   const std::vector<std::string>& names = focus_names();
-  style.themes.set(std::find(names.begin(), names.end(), rng.pick(options.focus)) - names.begin());
+  const size_t theme = std::find(names.begin(), names.end(), rng.pick(options.focus)) - names.begin();
+  // The other focuses are host code, which is added afterwards.
+  if (theme < style.themes.size()) style.themes.set(theme);
 }
 
 std::vector<DType> draw_dtypes(const Style& style, Rng& rng) {
@@ -100,7 +102,8 @@ Style draw_style(const GrammarOptions& options, Rng& rng) {
     style.extents.push_back(draw_extent(style, options, rng));
   for (int count = 2; count > 0; --count)
     style.ranks.push_back(static_cast<int>(rng.weighted({0.4, 4, 8, 4, 2, 0.3})));
-  if (style.has(Theme::Large)) enlarge(style, rng);
+  // With a target to evaluate it, a small program is made larger once it is finished.
+  if (style.has(Theme::Large) && !options.host) enlarge(style, rng);
   style.ops = draw_ops(style, options, rng);
   style.only_listed_ops = !options.ops.empty();
   style.subclass = guards && !style.only_listed_ops && rng.chance(options.focus.empty() ? 0.03 : 0.3);

@@ -177,7 +177,7 @@ std::unique_ptr<Target> against_baseline(std::shared_ptr<Target> build, std::sha
 void set_standing(Verdict& here, const Verdict& there) {
   // A build that stops has not shown what it would have computed.
   const bool stops =
-      is_fatal(there.kind) || there.kind == Kind::CompileError || there.kind == Kind::DataDependent;
+      is_fatal(there.kind) || there.kind == Kind::CompileError || there.kind >= Kind::DataDependent;
   if (there.diverges()) {
     here.standing = stops && is_silent(here.kind) ? Standing::Unknown : Standing::Old;
   } else {

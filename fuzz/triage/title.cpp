@@ -28,8 +28,8 @@ std::string call_text(const Node& node) {
   }
   for (size_t i = 0; i < node.keywords.size(); ++i)
     given.push_back(keyword_text(node.keywords[i], node.args[node.args.size() - node.keywords.size() + i]));
-  std::string name = node.kind == NodeKind::Custom ? "a custom op" : node_name(node);
-  for (const std::string_view prefix : {"torch.", "nn.functional.", "ops.", "Tensor."}) {
+  std::string name = node.kind == NodeKind::Custom ? "a custom op" : general_name(node);
+  for (const std::string_view prefix : {"torch.", "nn.functional.", "ops.", "Tensor.", "py.", "method."}) {
     if (name.starts_with(prefix)) name.erase(0, prefix.size());
   }
   return given.empty() || node.kind == NodeKind::Custom ? name : fmt::format("{}({})", name, join(given));
@@ -38,7 +38,7 @@ std::string call_text(const Node& node) {
 std::string ops_text(const Program& program, const std::vector<CallValues>& values) {
   std::vector<std::string> ops;
   std::string sort;
-  for_each_node(program.function.body, [&](const Node& node) {
+  for_each_described_node(program, values, [&](const Node& node, const std::vector<CallValues>& values) {
     if (describe(program, node, values).empty() || std::ranges::count(ops, call_text(node)) > 0) return;
     ops.push_back(call_text(node));
     if (sort.empty()) sort = operand_sort(node, values);

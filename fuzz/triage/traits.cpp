@@ -32,7 +32,8 @@ constexpr std::array<Spellings, 6> kSpellings = {{
 
 const Tensor* tensor_of(Ref ref, const std::vector<CallValues>& values) {
   for (const CallValues& call : values) {
-    if (const auto* tensor = std::get_if<Tensor>(&call.at(ref.id))) return tensor;
+    if (const auto* tensor = ref.id < call.size() ? std::get_if<Tensor>(&call[ref.id]) : nullptr)
+      return tensor;
   }
   return nullptr;
 }
@@ -95,7 +96,11 @@ void add_setup_conditions(const Function& setup, std::set<std::string>& conditio
     const bool views = node.op != nullptr && node.op->aliasing != Aliasing::Fresh && node.args[0].is<Ref>();
     for (const Ref result : node.results) bases[result.id] = views ? bases[node.args[0].ref().id] : result.id;
     if (name == "zero_tensor" || name == "pair" || name == "mark_unbacked") conditions.insert(name);
-    if (name == "requires_grad") conditions.insert("gradients");
+    if (name == "requires_grad" || name == "py.leaves") {
+      conditions.insert("gradients");
+    } else if (is_host_node(node) && !is_glue(node)) {
+      conditions.insert(general_name(node));
+    }
     if (name.ends_with("mark_dynamic")) conditions.insert("dynamic");
   });
   std::set<int> seen;
@@ -139,8 +144,9 @@ std::string describe(const Program& program, const Node& node, const std::vector
       return "autograd function";
     return "custom op";
   }
-  const std::string name = node_name(node);
-  if (name == "constant" || name == "size") return "";
+  const std::string name = general_name(node);
+  if (name == "constant" || name == "size" || is_glue(node)) return "";
+  if (is_host_node(node)) return name;
   if (const std::string_view meaning = meaning_of(node, values); !meaning.empty())
     return std::string(meaning);
   return fmt::format("{}{}{}", name, operand_sort(node, values), given_options(node));
@@ -158,17 +164,28 @@ std::set<std::string> conditions_of(const Program& program, const std::vector<Ca
     }
   }
   for (const CallStep* call : program.calls()) add_setup_conditions(call->setup, conditions);
+  for (const Node& node : program.state.body.nodes) {
+    if (is_host_node(node) && !is_glue(node) && !is_definition(node)) conditions.insert(general_name(node));
+  }
   add_option_conditions(program, conditions);
   return conditions;
+}
+
+void for_each_described_node(const Program& program, const std::vector<CallValues>& values,
+                             const std::function<void(const Node&, const std::vector<CallValues>&)>& visit) {
+  for (const Node& node : program.state.body.nodes) {
+    if (is_definition(node)) for_each_node(node.blocks[0], [&](const Node& inner) { visit(inner, {}); });
+  }
+  for_each_node(program.function.body, [&](const Node& node) { visit(node, values); });
 }
 
 Traits traits_of(const Program& program, const std::vector<CallValues>& values) {
   Traits traits;
   std::multiset<std::string> exact;
-  for_each_node(program.function.body, [&](const Node& node) {
+  for_each_described_node(program, values, [&](const Node& node, const std::vector<CallValues>& values) {
     const std::string description = describe(program, node, values);
     if (description.empty()) return;
-    const bool is_common = !meaning_of(node, values).empty();
+    const bool is_common = !meaning_of(node, values).empty() || is_host_node(node);
     if (!traits.statements.insert(description).second && !is_common)
       traits.conditions.insert("several of " + description);
     exact.insert(fmt::format("{}{}", node_name(node), operand_sort(node, values)));

@@ -17,6 +17,11 @@ struct Traits {
   auto operator<=>(const Traits&) const = default;
 };
 
+// Visits the compiled nodes, each with the values that describe it: none for those in the state's
+// definitions.
+void for_each_described_node(const Program& program, const std::vector<CallValues>& values,
+                             const std::function<void(const Node&, const std::vector<CallValues>&)>& visit);
+
 // `values` are from Target::inspect, and may be empty.
 Traits traits_of(const Program& program, const std::vector<CallValues>& values);
 

@@ -99,6 +99,9 @@ constexpr Excuse kExcuses[] = {
     {"refer to a single memory location|refers to a single memory location", Ruling::Optional,
      "overlapping writes", "all",
      "more than one element of the written-to tensor refers to a single memory location"},
+    {"class NotImplementedError\n|not implemented for '|not implemented yet|NYI: |\nNYI",
+     Ruling::NotImplemented, "the compiler says that it lacks an operation", "all",
+     "class NotImplementedError\n"},
 };
 
 // Where the first of the alternatives that occurs begins.

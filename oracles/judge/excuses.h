@@ -9,11 +9,12 @@
 namespace diverge {
 
 enum class Ruling : uint8_t {
-  Machine,        // the machine's trouble: exit status 3
-  Declined,       // the compiler says that it does not take the program: inconclusive
-  Optional,       // a check that either side may make alone: inconclusive
-  DataDependent,  // a finding of that minor kind
-  Counts,         // no excuse, whatever a later row says
+  Machine,         // the machine's trouble: exit status 3
+  Declined,        // the compiler says that it does not take the program: inconclusive
+  Optional,        // a check that either side may make alone: inconclusive
+  DataDependent,   // a finding of that minor kind
+  NotImplemented,  // and of that one
+  Counts,          // no excuse, whatever a later row says
 };
 
 struct Excuse {

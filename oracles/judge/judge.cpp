@@ -222,6 +222,7 @@ class Judge {
       if (compiled && excuse->ruling == Ruling::Declined)
         return give_up(fmt::format("{}: {}", excuse->reason, first_line(failure.message)));
       if (compiled && excuse->ruling == Ruling::DataDependent) return report(Kind::DataDependent, failure);
+      if (compiled && excuse->ruling == Ruling::NotImplemented) return report(Kind::NotImplemented, failure);
     }
     const auto flips = [&](const Named& run) {
       return step_ < run.trace().size() && run.trace()[step_].failure.has_value() != eager.has_value();

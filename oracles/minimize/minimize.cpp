@@ -30,12 +30,16 @@ constexpr Pass kPasses[] = {
     {"outputs", drop_outputs, 2},
     {"statements", drop_statements, 2, true},
     {"options", reset_options, 1},
+    {"functions", inline_functions, 2, true},
+    {"values", forward_values, 1, true},
+    {"tensors", use_earlier_tensors, 3},
     {"alike", bypass_alike, 3, true},
     {"scalars", inline_scalars_and_branches, 2},
     {"inputs", turn_into_inputs, 0, true},
     {"bypass", bypass_any, 0},
     {"earlier", return_earlier, 0},
     {"arguments", simplify_statements, 2},
+    {"items", drop_items, 0},
     {"plain ops", use_plain_ops, 0},
     {"parameters", drop_parameters, 1},
     {"custom ops", simplify_custom_ops, 1},
@@ -53,7 +57,7 @@ using Cost = std::array<int64_t, 10>;
 // How hard a statement is to read. A short list of values is easier than a recipe for them; a long one is
 // not.
 int weight_of(const Node& node) {
-  if (node_name(node) == "constant") return 1;
+  if (node_name(node) == "constant" || is_glue(node)) return state_slot(node) >= 0 ? 4 : 1;
   if (node_name(node) == "setitem") return 4;
   if (node_name(node) != "tensor" || !node.args[2].is<Args>()) return node.form == Form::Functional ? 3 : 4;
   return node.args[2].list().size() <= kLongestList ? 2 : 12;
@@ -98,8 +102,8 @@ std::set<int> unused_statements(const Function& function) {
   const std::vector<int> uses = count_uses(function);
   std::set<int> tags;
   for_each_node(function.body, [&](const Node& node) {
-    if (std::none_of(node.results.begin(), node.results.end(),
-                     [&](Ref result) { return uses[result.id] > 0; }))
+    if (!is_glue(node) && std::none_of(node.results.begin(), node.results.end(),
+                                       [&](Ref result) { return uses[result.id] > 0; }))
       tags.insert(node.line);
   });
   return tags;
@@ -111,11 +115,55 @@ void drop_idle_annotations(Function& setup, const Program& program) {
   const auto annotates = [](const Node& node) {
     return node.op != nullptr && node.op->family == Family::Input && node.results.empty();
   };
+  // A tensor of the state reaches the function without being an argument.
+  if (has_host_code(program)) return;
   std::erase_if(bare.body.nodes, annotates);
   remove_dead_nodes(bare, program);
   const std::vector<int> uses = count_uses(bare);
   std::erase_if(setup.body.nodes, [&](const Node& node) {
     return annotates(node) && node.args[0].is<Ref>() && uses[node.args[0].ref().id] == 0;
+  });
+}
+
+// Assignments to a local variable that nothing reads.
+void drop_unread_variables(Function& function) {
+  std::vector<int> reads = count_uses(function);
+  std::vector<bool> is_local(function.value_count);
+  for_each_node(function.body, [&](const Node& node) {
+    if (node.callee == "py.let" && !node.results.empty()) is_local[node.results[0].id] = true;
+    if (node.callee == "py.assign" && assigned_value(node)) --reads[node.args[0].ref().id];
+  });
+  const auto sweep = [&](Block& block) {
+    std::erase_if(block.nodes, [&](const Node& node) {
+      if (node.callee != "py.assign") return false;
+      return !assigned_value(node) || (is_local[node.args[0].ref().id] && reads[node.args[0].ref().id] == 0);
+    });
+  };
+  sweep(function.body);
+  for_each_node(function.body, [&](Node& node) { std::ranges::for_each(node.blocks, sweep); });
+}
+
+// Whether every use can see its value. Edits in a group may undo one another's premises.
+bool is_in_scope(const Block& block, std::vector<bool> visible) {
+  bool all = true;
+  const auto check = [&](const Arg& arg) {
+    all = all && arg.ref().id < visible.size() && visible[arg.ref().id];
+  };
+  for (Ref param : block.params) visible[param.id] = true;
+  for (const Node& node : block.nodes) {
+    for_each_ref(node.args, check);
+    for (const Block& inner : node.blocks) all = all && is_in_scope(inner, visible);
+    for (Ref result : node.results) visible[result.id] = true;
+  }
+  for_each_ref(block.results, check);
+  return all;
+}
+
+bool is_in_scope(Program& program) {
+  return std::ranges::all_of(all_functions(program), [](const Function* function) {
+    std::vector<bool> visible(function->value_count);
+    std::fill_n(visible.begin(), function->arity, true);
+    return is_in_scope(function->body, std::move(visible));
   });
 }
 
@@ -132,6 +180,8 @@ class Reducer {
 
   Program run() {
     try {
+      // A program may raise in one call by design, and show its bug in another.
+      needs_valid_ = predicate_.needs_valid && predicate_.inspect(best_.program);
       find_values(best_);
       try_groups("guess", {{first_guess(true)}});
       if (accepted_ == 0) try_groups("guess", {{first_guess(false)}});
@@ -179,7 +229,7 @@ class Reducer {
   // False if eager rejects the candidate and the bug needs a valid one.
   bool find_values(Candidate& candidate) const {
     std::optional<Values> values = predicate_.inspect(candidate.program);
-    if (!values && predicate_.needs_valid) return false;
+    if (!values && needs_valid_) return false;
     if (!values && !candidate.program.function.body.nodes.empty()) {
       // It is usually the last statement that is rejected, and the values before it are of use.
       Program prefix = candidate.program;
@@ -203,10 +253,12 @@ class Reducer {
     for (Function* setup : setups(program)) drop_idle_annotations(*setup, program);
     std::set<std::string> called;
     for (Function* function : all_functions(program)) {
+      drop_unread_variables(*function);
       remove_dead_nodes(*function, program, function == &program.function ? spared : std::vector<Ref>{});
       renumber(*function, parameters(*function));
       for_each_node(function->body, [&](const Node& node) { called.insert(node.callee); });
     }
+    remove_unused_state(program);
     std::erase_if(program.custom_ops, [&](const CustomOp& op) { return !called.contains(op.schema.name); });
     tag(program);
   }
@@ -215,12 +267,18 @@ class Reducer {
   std::optional<Candidate> build(const Edits& edits) {
     Candidate candidate{.program = best_.program, .edits = edits};
     for (const Edit& edit : edits) edit.apply(candidate.program);
+    if (has_host_code(best_.program) && !is_in_scope(candidate.program)) return std::nullopt;
     sweep(candidate.program);
     const std::string text = to_text(candidate.program);
     candidate.cost = cost_of(candidate.program, text);
-    if (candidate.cost >= best_.cost || !tried_.insert(hash_text(text)).second || !find_values(candidate))
+    if (candidate.cost >= best_.cost || !tried_.insert(hash_text(text)).second) return std::nullopt;
+    try {
+      // Host code puts values of any kind where an op's row expects a tensor or a number.
+      if (has_host_code(best_.program)) parse_program(text);
+      return find_values(candidate) ? std::optional(std::move(candidate)) : std::nullopt;
+    } catch (const BadInput&) {
       return std::nullopt;
-    return candidate;
+    }
   }
 
   // A group that fails is halved. Of those that succeed side by side, the best is kept and the rest tried on
@@ -295,6 +353,7 @@ class Reducer {
   int spent_ = 0;
   int accepted_ = 0;
   bool stopped_ = false;
+  bool needs_valid_ = true;
 };
 
 }  // namespace

@@ -36,6 +36,12 @@ Edits turn_into_inputs(const Program& program, const Values& values);
 Edits inline_scalars_and_branches(const Program& program, const Values& values);
 Edits simplify_statements(const Program& program, const Values& values);
 
+// host_code.cpp
+Edits inline_functions(const Program& program, const Values& values);
+Edits forward_values(const Program& program, const Values& values);
+Edits use_earlier_tensors(const Program& program, const Values& values);
+Edits drop_items(const Program& program, const Values& values);
+
 // plain_ops.cpp
 Edits use_plain_ops(const Program& program, const Values& values);
 bool is_plain_op(const Node& node);
@@ -58,6 +64,15 @@ inline constexpr int kLongestList = 16;
 // Calls `change` with the tagged node, and the function and block that hold it, if it still exists.
 Edit edit_node(std::string_view variant, int tag,
                std::function<void(Program&, Function&, Block&, Node&)> change);
+// Of the function, the state, the custom ops, and with host code the set-ups. The last statement is first.
+void for_each_statement(const Program& program,
+                        const std::function<void(const Function&, const Node&)>& visit);
+// A value from the first call that reached it.
+const Value& known(const Values& values, Ref ref);
+// Tensors of one dtype and shape.
+bool alike(const Value& a, const Value& b);
+// Puts the statements of `inner` in the node's place, and its results in those of the node's.
+void splice(Function& function, Block& block, Node& node, const Block& inner);
 void erase_node(Block& block, const Node& node);
 // Removes the outputs for which `keep` is false, and the write steps that refer to them.
 void keep_outputs(Program& program, const std::function<bool(int)>& keep);

@@ -33,7 +33,7 @@ Edit replace(const Node& node, std::string_view name, std::vector<size_t> positi
 }  // namespace
 
 bool is_plain_op(const Node& node) {
-  if (node.kind != NodeKind::Op) return node.kind == NodeKind::Region;
+  if (node.kind != NodeKind::Op) return node.kind == NodeKind::Region || is_glue(node);
   const Op& op = *node.op;
   if (op.name == "setitem") return false;
   return !op.is_tensor_op() || op.family == Family::View || op.family == Family::Creation ||
@@ -43,7 +43,9 @@ bool is_plain_op(const Node& node) {
 Edits use_plain_ops(const Program& program, const Values& values) {
   Edits edits;
   for_each_node(program.function.body, [&](const Node& node) {
-    if (is_plain_op(node) || node.results.size() > 1 || node.form == Form::Out) return;
+    if (is_plain_op(node) || node.results.size() > 1 || node.form == Form::Out ||
+        (node.results.empty() && is_host_node(node)))
+      return;
     std::vector<size_t> tensors;  // positions among the node's references
     size_t position = 0;
     for_each_ref(node.args, [&](const Arg& arg) {

@@ -10,40 +10,10 @@
 namespace diverge::reduce {
 namespace {
 
-// The program's function and the functions of its custom ops, last statement first.
-template <class Visit>
-void for_each_statement(const Program& program, Visit visit) {
-  std::vector<const Function*> functions = {&program.function};
-  for (const CustomOp& op : program.custom_ops) {
-    functions.push_back(&op.body);
-    if (op.backward) functions.push_back(&*op.backward);
-  }
-  for (const Function* function : functions) {
-    std::vector<const Node*> nodes;
-    for_each_node(function->body, [&](const Node& node) { nodes.push_back(&node); });
-    std::for_each(nodes.rbegin(), nodes.rend(), [&](const Node* node) { visit(*function, *node); });
-  }
-}
-
 std::vector<Ref> operands_of(const Node& node) {
   std::vector<Ref> operands;
   for_each_ref(node.args, [&](const Arg& arg) { operands.push_back(arg.ref()); });
   return operands;
-}
-
-// A value from the first call that reached it.
-const Value& known(const Values& values, Ref ref) {
-  static const Value kUnknown;
-  for (const CallValues& call : values) {
-    if (ref.id < call.size() && call[ref.id].index() != 0) return call[ref.id];
-  }
-  return kUnknown;
-}
-
-bool alike(const Value& a, const Value& b) {
-  const auto* left = std::get_if<Tensor>(&a);
-  const auto* right = std::get_if<Tensor>(&b);
-  return left != nullptr && right != nullptr && left->dtype == right->dtype && left->sizes == right->sizes;
 }
 
 Edit bypass(const Node& node, size_t operand) {
@@ -77,16 +47,6 @@ void make_inputs(Program& program, Block& block, const Node& node,
   renumber(program.function, params);
 }
 
-void inline_arm(Function& function, Block& block, Node& branch, int arm) {
-  const auto place = block.nodes.begin() + (&branch - block.nodes.data());
-  const Node node = std::move(branch);
-  const auto position = block.nodes.erase(place);
-  const Block& taken = node.blocks[arm];
-  block.nodes.insert(position, taken.nodes.begin(), taken.nodes.end());
-  for (size_t i = 0; i < node.results.size(); ++i)
-    replace_uses(function.body, node.results[i], taken.results[i]);
-}
-
 // x.op_(y) becomes z = op(x, y), and the statements after it use z.
 void make_functional(Program& program, Function& function, Block& block, Node& node) {
   if (node.form == Form::Functional) return;
@@ -107,9 +67,10 @@ void make_functional(Program& program, Function& function, Block& block, Node& n
 
 Edits drop_statements(const Program& program, const Values& /*values*/) {
   Edits edits;
-  const std::vector<int> main_uses = count_uses(program.function);
+  std::map<const Function*, std::vector<int>> all_uses;
   for_each_statement(program, [&](const Function& function, const Node& node) {
-    const std::vector<int> uses = &function == &program.function ? main_uses : count_uses(function);
+    if (!all_uses.contains(&function)) all_uses[&function] = count_uses(function);
+    const std::vector<int>& uses = all_uses[&function];
     if (std::any_of(node.results.begin(), node.results.end(),
                     [&](Ref result) { return uses[result.id] > 0; }))
       return;
@@ -124,7 +85,7 @@ Edits bypass_alike(const Program& program, const Values& values) {
   for_each_statement(program, [&](const Function& function, const Node& node) {
     const std::optional<size_t> operand =
         &function == &program.function ? alike_operand(node, values) : std::nullopt;
-    if (operand) edits.push_back(bypass(node, *operand));
+    if (operand && node.callee != "py.let") edits.push_back(bypass(node, *operand));
   });
   return edits;
 }
@@ -135,7 +96,8 @@ Edits bypass_any(const Program& program, const Values& values) {
   for_each_statement(program, [&](const Function& function, const Node& node) {
     const bool typed = &function == &program.function && !values.empty();
     const std::vector<Ref> operands = operands_of(node);
-    for (size_t i = 0; i < std::min(operands.size(), kMostOperands) && !node.results.empty(); ++i) {
+    for (size_t i = 0;
+         i < std::min(operands.size(), kMostOperands) && !node.results.empty() && !is_definition(node); ++i) {
       const Value& result = known(values, node.results[0]);
       if (typed && (alike_operand(node, values) == i ||
                     (result.index() != 0 && known(values, operands[i]).index() != result.index())))
@@ -150,7 +112,8 @@ Edits return_earlier(const Program& program, const Values& /*values*/) {
   Edits edits;
   const std::vector<Node>& nodes = program.function.body.nodes;
   for (size_t i = 0; i + 1 < nodes.size(); ++i) {
-    if (nodes[i].results.empty() || (nodes[i].op != nullptr && nodes[i].op->family == Family::Scalar))
+    if (nodes[i].results.empty() || is_glue(nodes[i]) || is_definition(nodes[i]) ||
+        (nodes[i].op != nullptr && nodes[i].op->family == Family::Scalar))
       continue;
     edits.push_back(
         edit_node("return", nodes[i].line, [](Program& candidate, Function&, Block& block, Node& found) {
@@ -195,14 +158,16 @@ Edits turn_into_inputs(const Program& program, const Values& values) {
 
 Edits inline_scalars_and_branches(const Program& program, const Values& values) {
   Edits edits;
+  const std::vector<bool> variables = variables_of(program.function.body, program.function.value_count);
   for_each_statement(program, [&](const Function& function, const Node& node) {
-    for (int arm = 0; arm < node.blocks.size(); ++arm) {
+    for (int arm = 0; arm < node.blocks.size() && !is_definition(node); ++arm) {
+      if (!node.blocks[arm].params.empty()) continue;
       edits.push_back(edit_node(fmt::format("arm {}", arm), node.line,
                                 [arm](Program&, Function& owner, Block& block, Node& found) {
-                                  inline_arm(owner, block, found, arm);
+                                  splice(owner, block, found, Block(found.blocks[arm]));
                                 }));
     }
-    if (&function != &program.function || node.results.size() != 1) return;
+    if (&function != &program.function || node.results.size() != 1 || variables[node.results[0].id]) return;
     const Value& value = known(values, node.results[0]);
     if (value.index() == 0 || std::holds_alternative<Tensor>(value)) return;
     edits.push_back(
@@ -213,7 +178,7 @@ Edits inline_scalars_and_branches(const Program& program, const Values& values) 
   });
   for (int param = 0; param < program.function.arity; ++param) {
     const Value& value = known(values, {param});
-    if (value.index() == 0 || std::holds_alternative<Tensor>(value)) continue;
+    if (value.index() == 0 || std::holds_alternative<Tensor>(value) || variables[param]) continue;
     edits.push_back({fmt::format("parameter {}", param), [param, value](Program& candidate) {
                        replace_uses(candidate.function.body, {param},
                                     append_literal(candidate.function, value));
@@ -230,6 +195,7 @@ Edits simplify_statements(const Program& program, const Values& /*values*/) {
                                 [change](Program&, Function&, Block&, Node& found) { change(found); }));
     };
     if (node.mode != nullptr) propose("mode", [](Node& found) { found.mode = nullptr; });
+    if (node.kind == NodeKind::Region) return;
     for (const std::string& keyword : node.keywords) {
       propose(keyword, [keyword](Node& found) {
         const auto position = std::find(found.keywords.begin(), found.keywords.end(), keyword);

@@ -34,6 +34,14 @@ void remove_parameter(Function& function, int index) {
   renumber(function, params);
 }
 
+bool changes_hooks(const Program& program) {
+  return std::ranges::any_of(program.calls(), [](const CallStep* call) {
+    return std::ranges::any_of(call->setup.body.nodes, [](const Node& node) {
+      return node.callee.ends_with("_hook") || node.callee == "method.remove";
+    });
+  });
+}
+
 bool is_unused(const Function& function, int param) { return count_uses(function).at(param) == 0; }
 
 void drop_custom_parameter(Program& program, const std::string& op_name, const std::string& param_name) {
@@ -155,6 +163,8 @@ Edits reset_options(const Program& program, const Values& /*values*/) {
                     }
                   }}};
   for (const auto& setting : program.options.settings) {
+    // Without it, PyTorch documents that a hook which comes or goes between calls is not noticed.
+    if (setting.first == "dynamo.skip_nnmodule_hook_guards" && changes_hooks(program)) continue;
     edits.push_back({setting.first, [name = setting.first](Program& candidate) {
                        candidate.options.settings.erase(name);
                        // Only recent releases take `fullgraph` to imply these, and a repro must serve on

@@ -178,6 +178,7 @@ void require_preloaded(const Program& program, const std::vector<std::string>& o
     });
   };
   check(program.function);
+  check(program.state);
   for (const CallStep* call : program.calls()) check(call->setup);
   for (const CustomOp& op : program.custom_ops) {
     check(op.body);

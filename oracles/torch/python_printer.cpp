@@ -172,8 +172,10 @@ std::string python_script(const Program& program, const ScriptOptions& options) 
   return heading + join({script.imports, script.definitions, script.steps}, "\n");
 }
 
-std::string python_module(const Program& program, const std::string& device, const std::string& library) {
+std::string python_module(const Program& program, const std::string& device, const std::string& library,
+                          bool names_every_value) {
   Source source{program, device, library};
+  source.folds = source.folds && !names_every_value;
   write_custom_ops(source);
   write_function(source, "fn", program.function, {value_names(program.function)});
   const std::vector<CallValues> no_values;

@@ -44,7 +44,8 @@ std::string python_script(const Program& program, const ScriptOptions& options =
 
 // What the worker runs: the custom ops, `fn` and `run(f, step)` of a script that has no verdict.
 // The custom ops are in the operator namespace `library`.
-std::string python_module(const Program& program, const std::string& device, const std::string& library);
+std::string python_module(const Program& program, const std::string& device, const std::string& library,
+                          bool names_every_value = false);
 
 // Statements that set `compiled` to `fn` as this compile path compiles it.
 std::string python_compile(const Program& program, const std::string& path);

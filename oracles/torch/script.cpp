@@ -6,6 +6,7 @@
 #include "engine/ir/text_format.h"
 #include "oracles/likeness.h"
 #include "oracles/torch/canary.h"
+#include "oracles/torch/reader/imported.h"
 #include "oracles/torch/runtime.h"
 #include "oracles/torch/script_check.h"
 #include "oracles/torch/torch_target.h"
@@ -91,17 +92,35 @@ std::vector<PatchStatus> ScriptRunner::probe_patches() { return probe_script_pat
 
 ImportedScript ScriptRunner::import(const std::string& path) {
   std::optional<Verdict> expected;
-  try {
-    return import_with(path, true, expected);
-  } catch (const BadInput&) {
-    // An op of the catalog may take less than its namesake in PyTorch does.
-    if (!expected) throw;
+  // An op of the catalog may take less than its namesake in PyTorch does.
+  for (const bool uses_catalog : {true, false}) {
     try {
-      return import_with(path, false, expected);
+      return import_with(path, uses_catalog, expected);
     } catch (const BadInput&) {
-      // The first reason is the one to give.
+      if (!expected) break;
     }
-    throw;
+  }
+  return import_source(path, expected);
+}
+
+ImportedScript ScriptRunner::import_source(const std::string& path, std::optional<Verdict>& expected) {
+  const json request = {
+      {"path", path}, {"backend", runtime_->options().backend}, {"backends", runtime_->backends()}};
+  const Reply reply = runtime_->run(Lane::Fresh, "importing.host.import_script", request, kScriptLimits);
+  if (reply.death) {
+    runtime_->rule_out_machine(*reply.death);
+    throw BadInput("{}: cannot be imported: run eagerly, it ends in {}", path, reply.death->type);
+  }
+  try {
+    Program program = read_imported(reply.messages.at(0).head, Cotangent::Random);
+    if (!expected) expected = check(path);
+    Verdict verdict = target_->confirm(program);
+    if (survives(*expected, verdict)) return {std::move(program), std::move(verdict), {}};
+    throw BadInput("its verdict is {}, but that of a program which makes the same calls is {}{}",
+                   summary(*expected), summary(verdict),
+                   verdict.reason.empty() ? "" : " (" + verdict.reason + ")");
+  } catch (const BadInput& error) {
+    throw BadInput("{}: cannot be imported: {}", path, error.what());
   }
 }
 

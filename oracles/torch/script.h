@@ -40,6 +40,7 @@ class ScriptRunner {
 
  private:
   // `expected` is the script's own verdict, which is found when there is first a program to hold to it.
+  ImportedScript import_source(const std::string& path, std::optional<Verdict>& expected);
   ImportedScript import_with(const std::string& path, bool uses_catalog, std::optional<Verdict>& expected);
 
   std::shared_ptr<Runtime> runtime_;

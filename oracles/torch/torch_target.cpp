@@ -5,6 +5,7 @@
 #include "oracles/torch/canary.h"
 #include "oracles/torch/decode.h"
 #include "oracles/torch/foreign.h"
+#include "oracles/torch/python_printer.h"
 #include "oracles/torch/trial.h"
 #include "oracles/torch/watched_change.h"
 
@@ -72,9 +73,13 @@ class TorchTarget final : public Target {
   }
 
   std::optional<std::vector<CallValues>> inspect(const Program& program) override {
+    nlohmann::json description = runtime_->describe(program);
+    if (has_host_code(program))
+      description["source"] =
+          python_module(program, runtime_->options().device, description["library"], true);
     const Reply reply = runtime_->run(
         Lane::Eager, "worker.eager.inspect",
-        {{"program", runtime_->describe(program)}, {"names", value_names(program.function)}}, kEagerLimits);
+        {{"program", std::move(description)}, {"names", value_names(program.function)}}, kEagerLimits);
     if (reply.death || reply.messages.size() != program.calls().size()) return std::nullopt;
     std::vector<CallValues> calls;
     for (const Message& message : reply.messages) calls.push_back(decode_values(message));

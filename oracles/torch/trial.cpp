@@ -68,6 +68,7 @@ void run_once(Runtime& runtime, Lane lane, std::span<const Trial> trials, std::v
       running->finished = true;
       running->compiled_a_graph = head["graphs"] > 0;
       running->used_inductor = head["lowered"] > 0;
+      running->run.compiled_share = head.value("share", 1.0);
       read_coverage(head, running->run);
     } else if (head.contains("cannot_load")) {
       running->load_failure = decode_failure(head["cannot_load"]);

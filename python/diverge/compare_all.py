@@ -55,6 +55,7 @@ def record(run: Callable[..., None], function: Any) -> List[Any]:
 
     seen = SimpleNamespace(
         call=lambda inputs, outputs: observe([*outputs, *inputs]),
+        held=lambda leaves: observe([list(v.encode()) if isinstance(v, str) else v for _, v in leaves]),
         gradients=lambda leaves, grads: observe(
             [torch.zeros_like(leaf) if grad is None else grad for leaf, grad in zip_longest(leaves, grads)]
         ),

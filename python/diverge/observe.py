@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import contextlib
 import ctypes
+import re
 from typing import Any, Iterable, Iterator, NamedTuple, Sequence
 
 import torch
@@ -26,6 +27,18 @@ def call(args: Sequence[Any], outputs: Sequence[Any]) -> Message:
     observer = Observer()
     observer.add_outputs(outputs)
     observer.add_inputs((f"in{i}", arg) for i, arg in enumerate(args))
+    return encode(observer.observations)
+
+
+def held(leaves: Iterable[tuple[str, Any]]) -> Message:
+    """`leaves` are from holdings.py. A tensor inside an argument may have been replaced, so it is state."""
+    observer = Observer()
+    for name, value in leaves:
+        if re.fullmatch(r"in\d+", name):
+            observer.add_inputs([(name, value)])
+        else:
+            role = "output" if name.startswith("out") else "mode" if name.endswith(")") else "state"
+            observer.add(name, role, value)
     return encode(observer.observations)
 
 

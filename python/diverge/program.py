@@ -6,14 +6,16 @@ import contextlib
 import linecache
 import os
 import traceback
-from typing import Any, Callable, Iterator, Sequence
+from typing import Any, Callable, Iterator, Sequence, Tuple
 
 import torch
 
-from . import failures, observe
+from . import failures, holdings, observe
 from .channel import Json, Message
+from .scripts.ambient import Ambient
 
 Function = Callable[..., Any]
+Stream = Callable[[], Tuple[str, str]]
 
 # An operator can be defined only once in a process, so modules that define some are kept.
 _modules_with_ops: dict[str, dict[str, Any]] = {}
@@ -26,12 +28,16 @@ class Stop(BaseException):
 class Seen:
     """What the module's `run` reports one step to."""
 
-    def __init__(self, restart: Callable[[], None] | None) -> None:
+    def __init__(self, restart: Callable[[], None] | None, streams: Sequence[Stream]) -> None:
         self.message = Message({})
+        self._streams = streams
         self.restart = restart or (lambda: None)
 
     def call(self, inputs: Sequence[Any], outputs: Sequence[Any]) -> None:
         self.message = observe.call(inputs, [] if len(outputs) == 1 and outputs[0] is None else outputs)
+
+    def held(self, leaves: Sequence[tuple[str, Any]]) -> None:
+        self.message = observe.held([*leaves, *(stream() for stream in self._streams)])
 
     def gradients(self, leaves: Sequence[Any], grads: Sequence[Any]) -> None:
         self.message = observe.gradients(leaves, grads or [None] * len(leaves))
@@ -44,6 +50,14 @@ class Program:
         self.description = description
         self.namespace = _load(description["source"], description["library"], description["defines_ops"])
         self.function: Function = self.namespace["fn"]
+        self.has_host_code = "seen.held(" in description["source"]
+        # Only with this setting does PyTorch promise eager's random numbers.
+        self.shares_random_numbers = any(
+            each[1:3] == ["fallback_random", "True"] for each in description["settings"]
+        )
+        self._streams: list[Stream] = [holdings.python_stream] * ("random.seed(0)" in description["source"])
+        if self.shares_random_numbers and "\n    torch.manual_seed(0)" in description["source"]:
+            self._streams.append(holdings.torch_stream)
 
     def compile(self, function: Function) -> Function:
         namespace = {"fn": function}
@@ -63,7 +77,7 @@ class Program:
 
         @contextlib.contextmanager
         def step(kind: str, call: int) -> Iterator[Seen]:
-            seen = Seen(restart)
+            seen = Seen(restart, self._streams)
             try:
                 yield seen
             except Exception as error:
@@ -71,7 +85,8 @@ class Program:
                     failure = self._describe(error, compiled=restart is not None)
                     if restart is not None and kind == "backward":
                         failures.charge_own_write(failure, written_since=call in written)
-                    seen.message = Message({"failure": failure})
+                    modes = observe.held(holdings.global_modes()).head if self.has_host_code else {}
+                    seen.message = Message({"failure": failure, **modes})
                 if kind == "call":
                     failed.add(call)
             if kind == "write":
@@ -79,8 +94,16 @@ class Program:
             _end_if_device_is_lost()
             on_step(kind, seen.message)
 
-        with contextlib.suppress(Stop):
+        before = Ambient() if self.has_host_code else None
+        try:
             self.namespace["run"](function, step)
+        except Stop:
+            pass
+        except Exception as error:  # from making the state
+            on_step("call", Message({"failure": {**self._describe(error, False), "kind": "limitation"}}))
+        finally:
+            if before is not None:
+                before.restore()
 
     def messages(self, function: Function) -> list[Message]:
         """The outcomes of an eager run."""
@@ -102,7 +125,7 @@ def _load(source: str, library: str, defines_ops: bool) -> dict[str, Any]:
     # Tracebacks and Dynamo read the source by its file name.
     file = f"<{library}>"
     linecache.cache[file] = (len(source), None, source.splitlines(keepends=True), file)
-    namespace: dict[str, Any] = {"__name__": "__main__"}
+    namespace: dict[str, Any] = {"__name__": "__main__", "holdings": holdings.holdings}
     exec(compile(source, file, "exec", dont_inherit=True), namespace)
     if defines_ops:
         _modules_with_ops[library] = namespace

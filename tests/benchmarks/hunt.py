@@ -15,7 +15,7 @@ from pathlib import Path
 from measure import diverge, output, parser
 
 SILENT = {"wrong-value", "wrong-grad", "wrong-mutation", "wrong-metadata"}
-MINOR = {"data-dependent", "missing-error"}
+MINOR = {"data-dependent", "missing-error", "not-implemented"}
 IDENTITY = (
     "import runpy, sys, torch; torch.compile = lambda f, **options: f; "
     "runpy.run_path(sys.argv[1], run_name='__main__')"

@@ -4,6 +4,7 @@
 
 #include "engine/core/error.h"
 #include "engine/core/text.h"
+#include "engine/ir/edit.h"
 #include "engine/ir/text/parsers.h"
 
 namespace diverge::text {
@@ -65,9 +66,9 @@ class FunctionParser {
   }
 
   Ref define(const Token& name) {
-    constexpr std::array<std::string_view, 8> kWords = {"None",  "True", "False", "true",
-                                                        "false", "nan",  "inf",   "return"};
-    if (std::ranges::count(kWords, name.text) > 0 || is_keyword(name.text))
+    constexpr std::array<std::string_view, 11> kWords = {"None", "True",   "False", "true", "false",  "nan",
+                                                         "inf",  "return", "if",    "else", "no_grad"};
+    if (std::ranges::count(kWords, name.text) > 0)
       lexer_.fail(name, fmt::format("'{}' cannot be the name of a value", name.text));
     const Ref ref = function_.new_value();
     if (!scope_.emplace(name.text, ref).second)
@@ -76,10 +77,15 @@ class FunctionParser {
     return ref;
   }
 
-  Block block() {
+  Block block(bool takes_params = false) {
     enter();
     const size_t outer_names = defined_.size();
     Block result;
+    if (takes_params && lexer_.accept("(")) {
+      comma_separated(")", [&] {
+        result.params.push_back(define(lexer_.expect(TokenKind::Name, "a parameter's name")));
+      });
+    }
     skip_newlines(lexer_);
     lexer_.expect("{");
     for (skip_newlines(lexer_); !lexer_.at("}") && !lexer_.at("return"); skip_newlines(lexer_)) {
@@ -100,8 +106,12 @@ class FunctionParser {
   Node statement() {
     if (++statements_ > kMaxStatements)
       lexer_.fail(lexer_.peek(), fmt::format("more than {} statements", kMaxStatements));
-    Node node{.mode = find_construct(lexer_.peek().text, Construct::Shape::Mode), .line = lexer_.peek().line};
-    if (node.mode != nullptr) lexer_.expect(node.mode->keyword());
+    Node node{.line = lexer_.peek().line};
+    if (const Construct* row = find_construct(lexer_.peek().text);
+        row != nullptr && row->shape == Construct::Shape::Mode) {
+      node.mode = row;
+      lexer_.next();
+    }
     std::vector<Token> results;
     const std::string_view second = lexer_.peek_second().text;
     if (second == "=" || second == ",") {
@@ -110,8 +120,9 @@ class FunctionParser {
       lexer_.expect("=");
     }
     const Token callee = lexer_.expect(TokenKind::Name, "an op, 'return' or '}'");
-    node.region = find_construct(callee.text, Construct::Shape::Region);
-    if (node.region != nullptr) {
+    if (const Construct* row = find_construct(callee.text);
+        row != nullptr && row->shape != Construct::Shape::Mode) {
+      node.region = row;
       region(node, callee, results.size());
     } else {
       call(node, callee, results.size());
@@ -126,8 +137,18 @@ class FunctionParser {
       if (i > 0) lexer_.expect(",");
       node.args.push_back(argument());
     }
-    for (const Clause& clause : node.region->clauses)
-      node.blocks.push_back(node.blocks.empty() || lexer_.accept(clause.keyword) ? block() : Block{});
+    for (bool more = node.region->operands == Construct::kAnyOperands && !lexer_.at("(") && !lexer_.at("{");
+         more; more = lexer_.accept(","))
+      spelled_argument(node);
+    for (const Clause& clause : node.region->clauses) {
+      const bool written = node.blocks.empty() || lexer_.accept(clause.keyword);
+      node.blocks.push_back(written ? block(clause.takes_params) : Block{});
+    }
+    if (is_definition(node)) {
+      const size_t expected = node.region->has_effect ? 0 : 1;
+      if (result_count == expected) return;
+      lexer_.fail(keyword, fmt::format("'{}' has {} result", keyword.text, expected == 0 ? "no" : "one"));
+    }
     for (const Block& arm : node.blocks) {
       if (arm.results.size() == result_count) continue;
       lexer_.fail(keyword, fmt::format("this '{}' has {} results, but one of its blocks returns {}",
@@ -135,25 +156,32 @@ class FunctionParser {
     }
   }
 
+  void spelled_argument(Node& node) {
+    if (lexer_.peek().kind == TokenKind::Name && lexer_.peek_second().text == "=") {
+      if (lexer_.peek().text.find('.') != std::string_view::npos) lexer_.fail_expected("a keyword");
+      node.keywords.emplace_back(lexer_.next().text);
+      lexer_.next();
+    } else if (!node.keywords.empty()) {
+      lexer_.fail(lexer_.peek(), "a positional argument follows a keyword argument");
+    }
+    node.args.push_back(argument());
+  }
+
   void call(Node& node, const Token& callee, size_t result_count) {
     std::vector<Token> places;
     lexer_.expect("(");
     comma_separated(")", [&] {
       places.push_back(lexer_.peek());
-      if (places.back().kind == TokenKind::Name && lexer_.peek_second().text == "=") {
-        if (lexer_.peek().text.find('.') != std::string_view::npos) lexer_.fail_expected("a keyword");
-        node.keywords.emplace_back(lexer_.next().text);
-        lexer_.next();
-      } else if (!node.keywords.empty()) {
-        lexer_.fail(places.back(), "a positional argument follows a keyword argument");
-      }
-      node.args.push_back(argument());
+      spelled_argument(node);
     });
     if (callee.text.starts_with(kCustomPrefix)) {
       bind_custom(node, callee);
     } else if (callee.text.find('.') != std::string_view::npos) {
       node.kind = NodeKind::Foreign;
       node.callee = callee.text;
+      const int slot = state_slot(node);
+      if (node.callee == "py.state" && (slot < 0 || slot >= program_.state.body.results.size()))
+        lexer_.fail(callee, "py.state takes the position of a result of the 'state' above");
     } else {
       find_row(node, callee);
       bind_row(node, callee, places);
@@ -198,7 +226,7 @@ class FunctionParser {
       lexer_.fail(callee, fmt::format("'{}' has no {} form", name, kForms.at(static_cast<int>(node.form))));
     }
     if (node.op->family == Family::Input && name != "tensor" && role_ != FunctionRole::Setup) {
-      lexer_.fail(callee, fmt::format("'{}' can only be used in a call's block", name));
+      lexer_.fail(callee, fmt::format("'{}' can only be used in a call's block or the state", name));
     }
   }
 

@@ -4,6 +4,7 @@
 #include <cstring>
 #include <memory>
 
+#include <utility>
 #include "engine/core/error.h"
 #include "engine/core/text.h"
 #include "engine/ir/text/parsers.h"
@@ -67,7 +68,7 @@ class ProgramParser {
 
   void section() {
     const Token keyword = lexer_.peek();
-    switch (one_of({"options", "set", "op", "fn", "call", "backward", "write", "restart"})) {
+    switch (one_of({"options", "set", "op", "fn", "call", "backward", "write", "state", "restart"})) {
       case 0: return options();
       case 1: return setting();
       case 2: return custom_op();
@@ -75,6 +76,7 @@ class ProgramParser {
       case 4: return call(keyword);
       case 5: return backward(keyword);
       case 6: return write(keyword);
+      case 7: return state(keyword);
       default: program_.steps.emplace_back(RestartStep{});
     }
   }
@@ -137,6 +139,12 @@ class ProgramParser {
     program_.custom_ops.push_back(std::move(op));
   }
 
+  void state(const Token& keyword) {
+    if (has_function_ || std::exchange(has_state_, true))
+      lexer_.fail(keyword, "a program has at most one 'state', before its 'fn'");
+    program_.state = parse_function(lexer_, program_, FunctionRole::Setup);
+  }
+
   void function(const Token& keyword) {
     if (has_function_) lexer_.fail(keyword, "a program has only one 'fn'");
     has_function_ = true;
@@ -193,6 +201,7 @@ class ProgramParser {
   Lexer& lexer_;
   Program program_;
   bool has_function_ = false;
+  bool has_state_ = false;
   std::vector<bool> differentiated_;  // for each call so far
 };
 

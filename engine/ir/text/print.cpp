@@ -40,10 +40,16 @@ class FunctionPrinter {
                 join(node.op != nullptr ? row_arguments(node) : spelled_arguments(node)));
       return;
     }
-    start += fmt::format("{}{}{} {{", node.region->keyword(), node.args.empty() ? "" : " ", list(node.args));
+    start += fmt::format("{}{}{}", node.region->keyword(), node.args.empty() ? "" : " ",
+                         join(spelled_arguments(node)));
     for (size_t i = 0; i < node.blocks.size(); ++i) {
-      out_.block(i == 0 ? start : fmt::format("}} {} {{", node.region->clauses[i].keyword),
-                 [&] { block(node.blocks[i]); });
+      const Block& inner = node.blocks[i];
+      if (i > 0 && node.region != branch_region() && inner.nodes.empty() && inner.results.empty()) continue;
+      const std::string params =
+          inner.params.empty() ? "" : " (" + list({inner.params.begin(), inner.params.end()}) + ")";
+      out_.block(i == 0 ? fmt::format("{}{} {{", start, params)
+                        : fmt::format("}} {}{} {{", node.region->clauses[i].keyword, params),
+                 [&] { block(inner); });
     }
     out_.line("}");
   }
@@ -119,11 +125,15 @@ void print_step(CodeWriter& out, const Step& step) {
 
 std::string to_text(const Program& program) {
   CodeWriter out;
-  out.line("dvg {}", kFormatVersion);
+  out.line("dvg {}", has_host_code(program) ? kFormatVersion : 1);
   print_options(out, program.options);
   out.line();
   for (const CustomOp& op : program.custom_ops) {
     print_custom_op(out, op);
+    out.line();
+  }
+  if (!program.state.body.nodes.empty() || !program.state.body.results.empty()) {
+    FunctionPrinter(out, program.state).print("state");
     out.line();
   }
   FunctionPrinter(out, program.function).print_code("fn");

@@ -8,6 +8,8 @@
 #include "engine/core/error.h"
 #include "engine/core/text.h"
 #include "oracles/torch/foreign.h"
+#include "oracles/torch/python/host_calls.h"
+#include "oracles/torch/python/vocabulary.h"
 
 namespace diverge::python {
 namespace {
@@ -41,7 +43,7 @@ constexpr std::array kProperties = {"T", "H", "mT", "mH", "real", "imag"};
 bool is_default(const Param& param, const Arg& arg) { return param.fallback && *param.fallback == arg; }
 
 // Shortens a function's name where people do, and notes the import that it needs.
-std::string imported(Source& source, std::string text) {
+std::string shortened(Source& source, std::string text) {
   constexpr std::string_view kFunctional = "torch.nn.functional";
   if (text.starts_with(kFunctional)) {
     source.imports.insert("import torch.nn.functional as F");
@@ -55,20 +57,14 @@ std::string imported(Source& source, std::string text) {
 }
 
 std::string fill_template(std::string_view pattern, const Node& node, const Names& names) {
-  std::string text;
-  for (size_t i = 0; i < pattern.size(); ++i) {
-    if (pattern[i] != '{') {
-      text += pattern[i];
-      continue;
-    }
-    const int position = pattern[i + 1] - '0';
-    i += 2;
+  return fill_pattern(pattern, [&](std::string_view hole) {
+    const int position = hole[0] - '0';
     const Arg& arg = node.args.at(position);
     const bool is_subscript = node.op->params[position].kind == ParamKind::Subscript;
     const std::string item = is_subscript ? subscript(arg, names) : literal(arg, names);
-    text += item.starts_with('-') && pattern.substr(i + 1).starts_with(" **") ? "(" + item + ")" : item;
-  }
-  return text;
+    const bool is_base = position == 0 && pattern.starts_with("{0} **");
+    return item.starts_with('-') && is_base ? "(" + item + ")" : item;
+  });
 }
 
 std::string nested_list(std::span<const Arg> values, std::span<const int64_t> sizes, const Names& names) {
@@ -192,7 +188,9 @@ bool skips_a_dimension(const Node& node) {
 }
 
 std::string method_call(std::string_view method, std::vector<std::string> arguments) {
-  const std::string receiver = is_identifier(arguments.at(0)) ? arguments[0] : "(" + arguments[0] + ")";
+  const std::string receiver = is_identifier(arguments.at(0)) || arguments[0].starts_with(kFolded)
+                                   ? arguments[0]
+                                   : "(" + arguments[0] + ")";
   arguments.erase(arguments.begin());
   return fmt::format("{}{}({})", receiver, method, join(arguments));
 }
@@ -201,7 +199,7 @@ std::string op_text(Source& source, const Node& node, const Names& names) {
   const Op& op = *node.op;
   if (op.family == Family::Input && op.find_param("dtype") >= 0) return data_on_device(source, node, names);
   if (op.python.find('{') != std::string::npos)
-    return imported(source, fill_template(op.python, node, names));
+    return shortened(source, fill_template(op.python, node, names));
   if (const auto pattern = operator_of(node)) return fill_template(*pattern, node, names);
 
   std::vector<std::string> arguments = op_arguments(source, node, names);
@@ -210,7 +208,8 @@ std::string op_text(Source& source, const Node& node, const Names& names) {
     return fmt::format("torch.ops.aten.{}{}({})", op.name, in_place ? "_" : "", join(arguments));
   }
   if (in_place) return method_call(fmt::format(".{}_", op.name), std::move(arguments));
-  if (!op.python.starts_with('.')) return fmt::format("{}({})", imported(source, op.python), join(arguments));
+  if (!op.python.starts_with('.'))
+    return fmt::format("{}({})", shortened(source, op.python), join(arguments));
   // x.view(2, 3) rather than x.view([2, 3]).
   if (op.params.size() == 2 && op.params[1].kind == ParamKind::Ints && node.args[1].is<Args>() &&
       !node.args[1].list().empty()) {
@@ -225,16 +224,20 @@ Call op_call(Source& source, const Node& node, const Names& names) {
   return {op_text(source, node, names), node.op->results == kVariadic};
 }
 
+bool always_gives_sequence(std::string_view callee) {
+  return is_allowed_foreign(callee) && !callee.ends_with("_cat") &&
+         (!callee.starts_with("torch.ops.") || callee.starts_with("torch.ops.aten.")) &&
+         std::any_of(kSequenceMarks.begin(), kSequenceMarks.end(),
+                     [&](const char* mark) { return callee.find(mark) != std::string::npos; });
+}
+
 Call foreign_call(Source& source, const Node& node, const Names& names) {
   const std::string& callee = node.callee;
-  if (!is_allowed_foreign(callee)) {
+  if (std::optional<std::string> text = host_call(source, node, names)) return {std::move(*text)};
+  if (!is_allowed_foreign(callee) && !is_allowed_global(callee)) {
     throw BadInput("line {}: '{}' is not a tensor op that a program may call", node.line, callee);
   }
-  const bool gives_sequence =
-      !callee.ends_with("_cat") &&
-      (!callee.starts_with("torch.ops.") || callee.starts_with("torch.ops.aten.")) &&
-      std::any_of(kSequenceMarks.begin(), kSequenceMarks.end(),
-                  [&](const char* mark) { return callee.find(mark) != std::string::npos; });
+  const bool gives_sequence = always_gives_sequence(callee);
   const std::vector<std::string> arguments = spelled_arguments(node, names);
   constexpr std::string_view kTensor = "Tensor.";
   if (!callee.starts_with(kTensor)) {

@@ -12,6 +12,9 @@ struct Call {
 
 Call op_call(Source& source, const Node& node, const Names& names);
 
+// Whether the foreign function's results are unpacked from a sequence, even if there is only one.
+bool always_gives_sequence(std::string_view callee);
+
 // Throws BadInput unless the callee is on the allow-list.
 Call foreign_call(Source& source, const Node& node, const Names& names);
 

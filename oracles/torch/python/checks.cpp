@@ -32,7 +32,9 @@ bool wants_baseline(const Program& program, const Verdict& verdict, bool always)
     return names_dtype(node, kComplex) || (node.op != nullptr && node.op->name == "view_dtype");
   };
   const bool halves = uses(program, [](const Node& node) { return names_dtype(node, kHalves); });
-  return (always || ((halves || !verdict.stable_elements.empty()) && uses(program, rounds))) &&
+  // A mode would take part in what host code does, and cannot widen a module's parameters.
+  return !has_host_code(program) &&
+         (always || ((halves || !verdict.stable_elements.empty()) && uses(program, rounds))) &&
          !uses(program, needs_its_width);
 }
 
@@ -68,7 +70,8 @@ class OneCheck {
     } else {
       checks_.line("expected = run(fn)");
       checks_.line("actual = run({})", compiled_);
-      verdict_.aspect == Aspect::Values ? compare_values() : compare_metadata();
+      verdict_.aspect == Aspect::Values && !is_text(verdict_.observation) ? compare_values()
+                                                                          : compare_metadata();
     }
     return checks_.text();
   }
@@ -78,8 +81,12 @@ class OneCheck {
     // A schema violation is charged to the first call, wherever it happens.
     const int count = static_cast<int>(source_.program.steps.size());
     const int last = verdict_.kind == Kind::SchemaViolation ? count - 1 : std::min(verdict_.step, count - 1);
-    for (int step = 0; step < last; ++step) {
-      if (all_steps_run_ || verdict_.kind == Kind::SchemaViolation || is_needed_by(step, last)) {
+    steps_.write_state();
+    // A call that raises still leaves the modes as it does.
+    const bool sees_mode = is_mode(verdict_.observation);
+    for (int step = 0; step < last + (sees_mode ? 1 : 0); ++step) {
+      if (all_steps_run_ || verdict_.kind == Kind::SchemaViolation ||
+          (!sees_mode && is_needed_by(step, last))) {
         steps_.write(step, false);
         continue;
       }
@@ -87,7 +94,7 @@ class OneCheck {
       source_.out.block("with contextlib.suppress(Exception):", [&] { steps_.write(step, false); });
     }
     if (last < 0) return source_.out.line("pass");
-    steps_.write(last, is_silent(verdict_.kind));
+    if (!sees_mode) steps_.write(last, is_silent(verdict_.kind));
     if (is_silent(verdict_.kind)) source_.out.line("return {}", observed());
   }
 
@@ -99,6 +106,7 @@ class OneCheck {
   }
 
   std::string observed() const {
+    if (is_text(verdict_.observation)) return steps_.observed(verdict_.observation);
     if (verdict_.aspect == Aspect::Structure) {
       return fmt::format("[type(t) for t in {}], [getattr(t, \"_base\", None) is None for t in {}]",
                          steps_.outputs(), steps_.inputs());
@@ -220,7 +228,9 @@ void write_excuses(CodeWriter& out) {
       for (const std::string& alternative : split(excuse.pattern, '|')) {
         std::vector<std::string> parts = split(alternative, '*');
         for (std::string& part : parts) part = string_literal(part);
-        out.line("({}, [{}]),", literal(excuse.ruling != Ruling::Counts), join(parts));
+        out.line("({}, [{}]),",
+                 literal(excuse.ruling != Ruling::Counts && excuse.ruling != Ruling::NotImplemented),
+                 join(parts));
       }
     }
   };
@@ -238,6 +248,7 @@ std::string write_all_checks(Source& source, const ScriptOptions& options, const
   const Program& program = source.program;
   StepWriter(source, options.values).write_run();
   source.out.line();
+  if (has_host_code(program)) write_embedded(source, "holdings.py");
   write_embedded(source, "compare_all.py");
   write_excuses(source.out);
   const bool arbitrary =

@@ -42,7 +42,8 @@ constexpr Row kAllowed[] = {
      "inline_single_use_invoke_subgraph canonicalize_output_graph_node_order wrap_top_frame optimize_ddp "
      "fake_tensor_cache_enabled fake_tensor_cache_crosscheck_enabled"},
     {"dynamo.", "how guards are checked, and what a failure does", Takes::Flag, "",
-     "guard_nn_modules guard_nn_modules_using_dict_tags skip_tensor_guards_with_matching_dict_tags "
+     "skip_nnmodule_hook_guards guard_nn_modules guard_nn_modules_using_dict_tags "
+     "skip_tensor_guards_with_matching_dict_tags "
      "use_recursive_dict_tags_for_guards skip_no_tensor_aliasing_guards_on_parameters "
      "enable_cpp_guard_manager enable_cpp_symbolic_shape_guards enable_cpp_framelocals_guard_eval "
      "error_on_recompile fail_on_recompile_limit_hit fail_on_cache_limit_hit suppress_errors "

@@ -3,9 +3,12 @@
 #include <algorithm>
 #include <array>
 
+#include <cctype>
+#include <cstring>
 #include "engine/core/error.h"
 #include "engine/core/text.h"
 #include "engine/ir/edit.h"
+#include "oracles/torch/python/host_calls.h"
 
 namespace diverge::python {
 namespace {
@@ -45,6 +48,32 @@ std::string cotangent_text(Cotangent kind, const std::string& output, const std:
                      output, values);
 }
 
+// As python/diverge/holdings.py has them. A corpus is data, so only these are written into a script.
+constexpr std::array<std::string_view, 8> kModes = {
+    "torch.is_grad_enabled()",         "torch.is_inference_mode_enabled()",
+    "torch.get_default_dtype()",       "torch.is_autocast_enabled('cpu')",
+    "torch.get_autocast_dtype('cpu')", "torch.is_autocast_cache_enabled()",
+    "hash(random.getstate()[1])",      "hash(tuple(torch.get_rng_state().tolist()))"};
+
+// What follows a colon in an observation's name, and how the value is read.
+constexpr std::array<std::pair<std::string_view, std::string_view>, 7> kAspects = {
+    {{"type", "type({0}).__name__"},
+     {"len", "len({0})"},
+     {"text", "str({0})"},
+     {"keys", "[key for key in {0} if isinstance(key, (str, int, float))]"},
+     {"members", "sorted(repr(item) for item in {0} if isinstance(item, (str, int, float)))"},
+     {"attributes", R"(sorted(name for name in vars({0}) if name.startswith("my_")))"},
+     {"array", "torch.as_tensor({0}.copy())"}}};
+
+bool draws_random_numbers(const Node& node) {
+  constexpr std::array kMarks = {"torch.nn.",   "rand",      "dropout", "bernoulli", "normal",
+                                 "multinomial", "uniform_",  "poisson", "rrelu",     "gumbel",
+                                 "exponential", "geometric", "cauchy"};
+  return !node.callee.starts_with("random.") && std::ranges::any_of(kMarks, [&](const char* mark) {
+    return node.callee.find(mark) != std::string::npos;
+  });
+}
+
 bool refers_to(const Step& step, int call) {
   const auto* backward = std::get_if<BackwardStep>(&step);
   const auto* write = std::get_if<WriteStep>(&step);
@@ -54,9 +83,23 @@ bool refers_to(const Step& step, int call) {
 }  // namespace
 
 StepWriter::StepWriter(Source& source, const std::vector<CallValues>& values)
-    : source_(source), program_(source.program), values_(values) {}
+    : source_(source), program_(source.program), values_(values), has_host_code_(has_host_code(program_)) {}
 
 int StepWriter::call_of(int step) const { return std::max(call_of_step(program_, step), 0); }
+
+void StepWriter::write_state() {
+  if (!has_host_code_) return;
+  CodeWriter& out = source_.out;
+  if (!source_.globals.empty()) out.line("global {}", join({source_.globals.begin(), source_.globals.end()}));
+  if (uses(program_, draws_random_numbers)) out.line("torch.manual_seed(0)");
+  if (uses(program_, [](const Node& node) {
+        return node.callee.starts_with("random.") || node.callee.starts_with("name.random.");
+      })) {
+    source_.imports.insert("import random");
+    out.line("random.seed(0)");
+  }
+  write_statements(source_, program_.state.body, {source_.state_values});
+}
 
 void StepWriter::write(int step, bool observed) {
   call_ = call_of(step);
@@ -77,13 +120,13 @@ void StepWriter::write_run() {
     const Step& current = program_.steps[step];
     if (std::holds_alternative<RestartStep>(current)) return out.line("seen.restart()");
     write(step, true);
-    if (!std::holds_alternative<BackwardStep>(current))
-      return out.line("seen.call({}, {})", inputs(), outputs());
+    if (!std::holds_alternative<BackwardStep>(current)) return write_report();
     out.line("seen.gradients([{}], grads)", join(leaves_of(setup(), setup_names())));
   };
   constexpr std::array kKinds = {"call", "backward", "write", "restart"};
   static_assert(kKinds.size() == std::variant_size_v<Step>);
   out.block("def run(f, step):", [&] {
+    write_state();
     if (program_.steps.empty()) out.line("pass");
     for (int i = 0; i < program_.steps.size(); ++i) {
       out.block(
@@ -91,6 +134,11 @@ void StepWriter::write_run() {
           [&] { write_step(i); });
     }
   });
+}
+
+void StepWriter::write_report() {
+  if (!has_host_code_) return source_.out.line("seen.call({}, {})", inputs(), outputs());
+  source_.out.line("seen.held(holdings({}, {}, [{}]))", outputs(), inputs(), join(source_.state));
 }
 
 void StepWriter::write_call(bool named) {
@@ -105,7 +153,14 @@ void StepWriter::write_call(bool named) {
            [](const Node& node) { return node.op != nullptr && node.op->accuracy == Accuracy::Random; })) {
     source_.out.line("torch.manual_seed(0)");
   }
-  source_.out.line("{}f({})", named ? result_name() + " = " : "", join(literals(arguments, scope.names)));
+  const auto call = [&] {
+    source_.out.line("{}f({})", named ? result_name() + " = " : "", join(literals(arguments, scope.names)));
+  };
+  std::vector<std::string> managers;
+  for (const Node& node : setup().body.nodes) {
+    if (node.callee == "py.around") managers.push_back(literal(node.args[0], scope.names));
+  }
+  managers.empty() ? call() : source_.out.block(fmt::format("with {}:", join(managers)), call);
 }
 
 void StepWriter::write_backward(const BackwardStep& step, bool observed) {
@@ -115,7 +170,7 @@ void StepWriter::write_backward(const BackwardStep& step, bool observed) {
   const bool for_pairs = uses(program_, "pair");
   const char* absent = fills_gradients_ ? "materialize_grads=True" : "allow_unused=True";
   const Tensor* only = program_.function.body.results.size() == 1 ? known_tensor(Side::Output, 0) : nullptr;
-  if (only != nullptr && only->requires_grad) {
+  if (only != nullptr && only->requires_grad && !has_host_code_) {
     out.line("cotangent = {}",
              cotangent_text(step.cotangent, output(0), std::to_string(step.seed), for_pairs));
     out.line("{}torch.autograd.grad({}, {}, cotangent, {})", observed ? "grads = " : "", output(0), leaves,
@@ -154,14 +209,19 @@ Names StepWriter::setup_names() const {
   Names names(setup().value_count);
   int defined = 0;
   for_each_node(setup().body, [&](const Node& node) {
-    for (Ref result : node.results) names[result.id] = prefix + std::to_string(defined++);
+    for (Ref result : node.results)
+      names[result.id] = is_unwritten(node) ? "" : prefix + std::to_string(defined++);
+    for (const Block& block : node.blocks) {
+      for (Ref param : block.params) names[param.id] = prefix + std::to_string(defined++);
+    }
   });
+  name_aliases(source_, setup().body, names);
   return names;
 }
 
 bool StepWriter::returns_sequence() const {
   const Args& results = program_.function.body.results;
-  return results.size() > 1 || (results.size() == 1 && results[0].is<Args>());
+  return results.size() > 1 || (results.size() == 1 && results[0].is<Args>() && !has_host_code_);
 }
 
 std::string StepWriter::result_name() const {
@@ -180,24 +240,54 @@ std::string StepWriter::inputs() const {
   return "[" + join(literals(setup().body.results, setup_names())) + "]";
 }
 
-std::string StepWriter::outputs_and_inputs() const {
+std::string StepWriter::outputs_and_inputs() const { return "[" + join(roots()) + "]"; }
+
+std::vector<std::string> StepWriter::roots() const {
   std::vector<std::string> items = literals(setup().body.results, setup_names());
   items.insert(items.begin(), (returns_sequence() ? "*" : "") + result_name());
-  return "[" + join(items) + "]";
+  items.insert(items.end(), source_.state.begin(), source_.state.end());
+  return items;
+}
+
+// `path` is subscripts and attributes, as python/diverge/holdings.py writes them.
+std::string StepWriter::held(const std::string& root, std::string path) const {
+  const size_t colon = std::min(path.find(':'), path.size());
+  const std::string aspect = path.substr(std::min(colon + 1, path.size()));
+  path.resize(colon);
+  const auto fits = [](unsigned char c) {
+    return std::isalnum(c) != 0 || std::strchr("_.[]'-", c) != nullptr;
+  };
+  if (!std::ranges::all_of(path, fits) || path.find("__") != std::string::npos)
+    throw BadInput("{} names no observation", string_literal(path));
+  if (const size_t base = path.find(".base"); base != std::string::npos) path.insert(base + 1, "_");
+  if (aspect == "same")
+    return fmt::format("[{}{} is other for other in {}]", root, path, outputs_and_inputs());
+  const auto* row = std::ranges::find(kAspects, aspect, [](const auto& each) { return each.first; });
+  if (row == kAspects.end()) return root + path;
+  return fill_pattern(row->second, [&](std::string_view /*hole*/) { return root + path; });
 }
 
 std::string StepWriter::observed(std::string_view observation) const {
+  if (is_mode(observation)) {
+    if (observation.find("random.") != std::string_view::npos) source_.imports.insert("import random");
+    return std::string(observation);
+  }
   const Observed parts = parse_observation(observation);
-  std::string text = parts.role == "out"  ? output(parts.index)
-                     : parts.role == "in" ? literal(setup().body.results.at(parts.index), setup_names())
-                                          : fmt::format("grads[{}]", parts.index);
+  std::string text = parts.role == "out"     ? output(parts.index)
+                     : parts.role == "in"    ? literal(setup().body.results.at(parts.index), setup_names())
+                     : parts.role == "state" ? source_.state.at(parts.index)
+                                             : fmt::format("grads[{}]", parts.index);
+  if (has_host_code_ && !uses(program_, "pair")) return held(text, parts.rest);
   if (parts.rest.starts_with(".base")) text += "._base";
   if (parts.rest.ends_with(".b")) return text + ".b";
   return uses(program_, "pair") ? fmt::format("getattr({0}, \"a\", {0})", text) : text;
 }
 
 std::optional<DType> StepWriter::observed_dtype(std::string_view observation) const {
+  if (is_mode(observation)) return std::nullopt;
   const Observed parts = parse_observation(observation);
+  if (has_host_code_ && (!parts.rest.empty() || (parts.role != "in" && parts.role != "out")))
+    return std::nullopt;
   const Tensor* tensor = nullptr;
   if (parts.role != "grad") {
     tensor = known_tensor(parts.role == "out" ? Side::Output : Side::Input, parts.index);
@@ -232,12 +322,20 @@ std::string note_for(const Value& value) {
   return "";
 }
 
+bool is_mode(std::string_view observation) { return std::ranges::count(kModes, observation) > 0; }
+
+bool is_text(std::string_view observation) {
+  return is_mode(observation) ||
+         (observation.find(':') != std::string_view::npos && !observation.ends_with(":array"));
+}
+
 bool uses(const Program& program, const std::function<bool(const Node&)>& matches) {
   bool found = false;
   const auto search = [&](const Function& function) {
     for_each_node(function.body, [&](const Node& node) { found = found || matches(node); });
   };
   search(program.function);
+  search(program.state);
   for (const CallStep* call : program.calls()) search(call->setup);
   for (const CustomOp& op : program.custom_ops) {
     search(op.body);

@@ -14,6 +14,9 @@ class StepWriter {
   // `values` is empty, or has an entry for each call. Both arguments must outlive the writer.
   StepWriter(Source& source, const std::vector<CallValues>& values);
 
+  // Writes what comes before the first step: the seeds of the generators, and the state.
+  void write_state();
+
   // Writes one step. Unless it is `observed`, results that no later step needs get no name.
   void write(int step, bool observed);
 
@@ -38,6 +41,10 @@ class StepWriter {
   void write_backward(const BackwardStep& step, bool observed);
   void write_update(const WriteStep& step);
 
+  void write_report();
+  std::vector<std::string> roots() const;
+  std::string held(const std::string& root, std::string path) const;
+
   const Function& setup() const;
   Names setup_names() const;
   bool returns_sequence() const;
@@ -49,6 +56,7 @@ class StepWriter {
   Source& source_;
   const Program& program_;
   const std::vector<CallValues>& values_;
+  bool has_host_code_;
   int call_ = 0;
   // Without zeros in their place, gradients that are absent are None.
   bool fills_gradients_ = true;
@@ -56,6 +64,11 @@ class StepWriter {
 
 // "size=(2, 3) stride=(3, 1) float32" for a tensor, the number for a scalar, and empty for None.
 std::string note_for(const Value& value);
+
+// Whether the observation is of a global mode, and is named by the expression that reads it.
+bool is_mode(std::string_view observation);
+// Whether it is of what is neither a tensor nor a number: a mode, a string, a length, the keys of a dict.
+bool is_text(std::string_view observation);
 
 // Whether any function of the program has a node for which `matches` holds.
 bool uses(const Program& program, const std::function<bool(const Node&)>& matches);

@@ -91,6 +91,20 @@ std::string subscript(const Arg& arg, const Names& names) {
   return items.empty() ? "()" : join(items);
 }
 
+std::string fill_pattern(std::string_view pattern, const std::function<std::string(std::string_view)>& hole) {
+  std::string text;
+  for (size_t i = 0; i < pattern.size(); ++i) {
+    if (pattern[i] != '{' || pattern.substr(i).starts_with("{{")) {
+      text += pattern[i];
+      continue;
+    }
+    const size_t end = pattern.find('}', i);
+    text += hole(pattern.substr(i + 1, end - i - 1));
+    i = end;
+  }
+  return text;
+}
+
 std::string tuple(const std::vector<std::string>& items) {
   return "(" + join(items) + (items.size() == 1 ? ",)" : ")");
 }

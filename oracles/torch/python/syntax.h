@@ -5,6 +5,7 @@
 #include <string_view>
 #include <vector>
 
+#include <functional>
 #include "engine/ir/arg.h"
 
 namespace diverge::python {
@@ -27,6 +28,9 @@ std::string literal(const Arg& arg, const Names& names = {});
 std::vector<std::string> literals(const Args& args, const Names& names);
 // What stands between the brackets of x[...].
 std::string subscript(const Arg& arg, const Names& names);
+
+// The pattern with each `{word}` replaced by what `hole` gives for the word. Other braces stay.
+std::string fill_pattern(std::string_view pattern, const std::function<std::string(std::string_view)>& hole);
 
 // "()", "(a,)", "(a, b)"
 std::string tuple(const std::vector<std::string>& items);

@@ -25,7 +25,7 @@ from .options import option_lines, read_settings
 from .paths import Path
 from .tracer import Tracer
 
-_MAX_CALLS = 32
+MAX_CALLS = 32
 _MAX_EXPLORED = 8  # arms of branches that no call took
 
 
@@ -65,8 +65,8 @@ class _Importer:
 
     def call(self, eager: Invocation, compiled: Compiled) -> Any:
         with self._interceptor.entering(Phase.EAGER):
-            if self._interceptor.calls > _MAX_CALLS:
-                self.obstacles.append(f"more than {_MAX_CALLS} calls")
+            if self._interceptor.calls > MAX_CALLS:
+                self.obstacles.append(f"more than {MAX_CALLS} calls")
                 return eager.run()
             snapshot = Snapshot(eager, self._interceptor.bystanders())
             try:

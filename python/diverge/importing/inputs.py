@@ -53,12 +53,12 @@ def _shortest(value: float, dtype: Any) -> float:
 
 
 def call_block(args: Sequence[Any]) -> list[str]:
-    writer = _Inputs(args)
+    writer = Inputs(args)
     values = [spelling.literal(arg, writer.name_of) for arg in args]
     return spelling.block("call", [*writer.lines, *spelling.returning(values)])
 
 
-class _Inputs:
+class Inputs:
     def __init__(self, args: Sequence[Any]) -> None:
         self.lines: list[str] = []
         self._names: dict[int, str] = {}

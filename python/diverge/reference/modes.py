@@ -12,6 +12,7 @@ from ..channel import Channel, Json
 from ..observe import has_memory
 from ..op_call import OpCall
 from ..program import Program
+from . import control_flow
 from .accuracy import SELECTIONS, WIDTH_DEPENDENT, Accuracy, accuracy
 from .dice import Dice
 from .hazards import Hazards, overlaps_itself
@@ -172,13 +173,14 @@ def run_program(request: Json, channel: Channel) -> None:
         program = Program(request["program"])
     except Exception:
         return
-    mode = ReferenceMode() if request["sample"] is None else SampleMode(request["sample"])
+    index = request["sample"]
+    mode = ReferenceMode() if index is None else SampleMode(index, program.shares_random_numbers)
 
     def function(*args: Any) -> Any:
         with mode.varying():
             return program.function(*args)
 
-    with mode:
+    with mode, control_flow.in_plain_python(program.namespace):
         messages = program.messages(function)
     for message in messages:
         channel.send(*message)

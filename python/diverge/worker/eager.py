@@ -11,6 +11,7 @@ import torch
 from .. import failures, observe
 from ..channel import Channel, Json
 from ..program import Function, Program
+from ..reference import control_flow
 
 
 def trace(request: Json, channel: Channel) -> None:
@@ -38,7 +39,9 @@ def inspect(request: Json, channel: Channel) -> None:
         calls.append({name: _frozen(arg) for name, arg in zip(names, args)})
         return watched(*args)
 
-    if not any("failure" in message.head for message in program.messages(function)):
+    with control_flow.in_plain_python(program.namespace):
+        messages = program.messages(function)
+    if not any("failure" in message.head for message in messages):
         for values in calls:
             channel.send(*observe.values([values.get(name) for name in names]))
 
@@ -47,6 +50,9 @@ def _frozen(value: Any) -> Any:
     """A copy with the same strides, which later writes do not reach."""
     if not isinstance(value, torch.Tensor):
         return value
+    # Under a transform it has dimensions that the function does not see.
+    if torch._C._functorch.is_functorch_wrapped_tensor(value):
+        return None
     tensor = observe.components(value)[0][1]
     if not observe.has_memory(tensor):
         return tensor
@@ -54,7 +60,7 @@ def _frozen(value: Any) -> Any:
         tensor = tensor.detach().resolve_conj().resolve_neg()
         copy = torch.empty(0, dtype=tensor.dtype, device=tensor.device)
         copy.set_(tensor.untyped_storage().clone(), tensor.storage_offset(), tensor.shape, tensor.stride())
-    return copy.requires_grad_(value.requires_grad)
+        return copy.requires_grad_(value.requires_grad and not torch.is_inference_mode_enabled())
 
 
 class _Watch(ast.NodeTransformer):
@@ -72,7 +78,7 @@ def _with_watcher(program: Program, watch: Function) -> Function:
     module.body = [
         _Watch().visit(n) for n in module.body if isinstance(n, ast.FunctionDef) and n.name == "fn"
     ]
-    namespace = {**program.namespace, "_watch": watch}
-    exec(compile(module, "<watched>", "exec"), namespace)
-    function: Function = namespace["fn"]
-    return function
+    program.namespace["_watch"] = watch
+    defined: dict[str, Function] = {}
+    exec(compile(module, "<watched>", "exec"), program.namespace, defined)
+    return defined["fn"]

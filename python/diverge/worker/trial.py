@@ -7,16 +7,18 @@ from __future__ import annotations
 
 import itertools
 import os
+import random
 import shutil
 import types
+from typing import Any
 
 import torch
 
-from .. import failures, patches
+from .. import failures, observe, patches
 from ..change import undo, watch
 from ..channel import Channel, Json, Message
 from ..program import Function, Program, Stop
-from . import compiling, coverage, kernels, lockstep, places, shortcuts, vectors
+from . import compiling, coverage, kernels, lockstep, places, share, shortcuts, vectors
 
 _serial = itertools.count()
 
@@ -52,7 +54,8 @@ class StockRun:
         self._index, self._program, self._channel = index, program, channel
         self._settings = compiling.Settings(self._wanted_settings())
         self._compiled: Function | None = None
-        self._graphs = self._lowered = 0
+        self._graphs = self._lowered = self._captured = 0
+        self._breaks = 0
         self._features: list[int] = []
         self._hunks: set[int] = set()
         self._marks: set[tuple[int, int]] = set()
@@ -64,11 +67,15 @@ class StockRun:
         self._settings.swap()
         self._graphs -= compiling.graphs_compiled()
         self._lowered -= compiling.graphs_lowered()
+        self._captured -= share.ops_captured()
+        self._breaks -= share.graph_breaks()
         coverage.begin_program()
 
     def suspend(self) -> None:
         self._graphs += compiling.graphs_compiled()
         self._lowered += compiling.graphs_lowered()
+        self._captured += share.ops_captured()
+        self._breaks += share.graph_breaks()
         self._features += coverage.take_new()
         hunks, marks = watch.take()
         self._hunks |= hunks
@@ -80,8 +87,13 @@ class StockRun:
         self._program.run(self._call, self._report, self._restart)
         self.suspend()
         reach = {"hunks": sorted(self._hunks), "marks": watch.worth_reporting(self._marks)}
-        counts = {"graphs": self._graphs, "lowered": self._lowered}
+        counts = {"graphs": self._graphs, "lowered": self._lowered, "share": self._compiled_share()}
         self._channel.send({"finished": True, "features": self._features, **counts, **reach})
+
+    def _compiled_share(self) -> float:
+        if not self._breaks or not self._program.has_host_code:
+            return 1.0
+        return min(1.0, self._captured / max(1, share.ops_in_first_call(self._program)))
 
     def _report(self, kind: str, message: Message) -> None:
         failure = message.head.get("failure", {})
@@ -110,16 +122,36 @@ class StockRun:
         torch._dynamo.reset()
 
 
+def _process_wide() -> tuple[Any, Any, Any]:
+    with observe.unobserved():
+        return torch.get_default_dtype(), torch.get_rng_state(), random.getstate()
+
+
 class SearchRun(StockRun):
     """The same in a process that other programs share, each with a disk cache of its own."""
 
     def __init__(self, index: int, program: Program, channel: Channel) -> None:
         super().__init__(index, program, channel)
         self._cache = os.path.join(places.current.private, f"program{next(_serial)}")
+        self._parked = _process_wide()
 
     def resume(self) -> None:
         os.environ["TORCHINDUCTOR_CACHE_DIR"] = self._cache
+        self._swap_process_wide()
         super().resume()
+
+    def suspend(self) -> None:
+        super().suspend()
+        self._swap_process_wide()
+
+    def _swap_process_wide(self) -> None:
+        """Grad mode and autocast belong to a thread, and each program has its own. These do not."""
+        if self._program.has_host_code:
+            (dtype, torch_state, python_state), self._parked = self._parked, _process_wide()
+            torch.set_default_dtype(dtype)
+            with observe.unobserved():
+                torch.set_rng_state(torch_state)
+            random.setstate(python_state)
 
     def run(self) -> None:
         super().run()

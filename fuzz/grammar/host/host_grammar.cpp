@@ -1,0 +1,24 @@
+#include "fuzz/grammar/host/host_grammar.h"
+
+#include "fuzz/grammar/host/alter.h"
+
+namespace diverge {
+
+HostGrammar host_grammar(Target& target) {
+  using namespace grammar;
+  const auto add_host_code = [&target](Program program, const Focuses& focuses, Rng& rng) {
+    Options& options = program.options;
+    options.fullgraph = false;
+    options.backend = draw_backend(focuses, rng);
+    if (!options.backend.empty())
+      std::erase_if(options.settings,
+                    [](const auto& setting) { return setting.first.starts_with("inductor."); });
+    const int scenes = focuses.contains("python") ? rng.pick({2, 3, 4}) : rng.pick({1, 1, 2});
+    return weave(std::move(program), focuses, scenes, target, rng);
+  };
+  return {add_host_code,
+          [&target](const Program& program, Rng& rng) { return mutate_host_code(program, target, rng); },
+          [&target](const Program& program, Rng& rng) { return enlarge(program, target, rng); }};
+}
+
+}  // namespace diverge
