@@ -4,6 +4,7 @@
 #include "cmd/generation.h"
 #include "cmd/workbench.h"
 #include "engine/ir/text_format.h"
+#include "fuzz/grammar/paths.h"
 #include "fuzz/stop.h"
 #include "oracles/torch/python_printer.h"
 
@@ -30,6 +31,8 @@ int run(const Arguments& arguments) {
     if (stop_signal() != 0) throw Interrupted();
     Program program = generator.generate(stream.program_seed(i));
     if (!options.backend.empty()) program.options.backend = options.backend;
+    Rng rng(stream.program_seed(i));
+    if (target) fit_to_path(program, options.device, rng);
     const std::string path = directory / fmt::format("{:06}.{}", stream.position(i), format);
     write_file(path, format == "dvg"
                          ? to_text(program)

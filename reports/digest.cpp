@@ -4,6 +4,7 @@
 #include <map>
 
 #include "engine/core/text.h"
+#include "oracles/torch/compile_paths.h"
 #include "reports/export.h"
 
 namespace diverge::reports {
@@ -241,6 +242,7 @@ std::string blame_text(const Blame& blame) {
   std::string text = blame.stage;
   if (!blame.culprit.empty()) text += ": " + blame.culprit;
   if (blame.stale) text += " (stale guard or cache)";
+  if (std::ranges::count(blame.ablation, kOnlySimulated) > 0) text += " (not confirmed on a GPU)";
   return text;
 }
 
@@ -263,7 +265,12 @@ std::string duration_text(double seconds) {
 Listing repro_listing(const Finding& finding) {
   if (finding.best.build.target != "torch") return {"dvg", finding.best.program};
   try {
-    return {"python", export_repro(repro_of(finding), "py")};
+    const Repro repro = repro_of(finding);
+    if (path_named(repro.program.options.backend).modules.empty())
+      return {"python", export_repro(repro, "py")};
+    // The script would be mostly the path's own code.
+    return {"dvg",
+            fmt::format("# `diverge export {}` prints a script.\n{}", finding.id, finding.best.program)};
   } catch (const Error& error) {
     return {"dvg",
             fmt::format("# No script: {}\n{}", split(error.what(), '\n').front(), finding.best.program)};

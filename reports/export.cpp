@@ -32,9 +32,18 @@ std::string test_name(const Repro& repro) {
 
 bool is_engine_backend(const std::string& name) { return name == "vm" || name == "cpp" || name == "cuda"; }
 
+std::string device_of(const Repro& repro) {
+  return repro.build.device.empty() ? repro.options.device : repro.build.device;
+}
+
+bool ran_on_simulated_gpu(const Repro& repro) {
+  const std::string& forced = repro.options.backend;
+  return simulates_gpu(forced.empty() ? repro.program.options.backend : forced, device_of(repro));
+}
+
 ScriptOptions script_options(const Repro& repro) {
   ScriptOptions options{.values = repro.values,
-                        .device = repro.build.device.empty() ? repro.options.device : repro.build.device,
+                        .device = ran_on_simulated_gpu(repro) ? std::string(kAnyDevice) : device_of(repro),
                         .preload = repro.options.preload};
   if (repro.verdict.diverges()) options.verdict = repro.verdict;
   // The engine's backends mean nothing to PyTorch.
@@ -50,7 +59,9 @@ ScriptOptions script_options(const Repro& repro) {
   return options;
 }
 
-std::string as_py(const Repro& repro) { return python_script(repro.program, script_options(repro)); }
+std::string as_py(const Repro& repro) {
+  return with_chosen_device(python_script(repro.program, script_options(repro)));
+}
 
 std::string as_dvg(const Repro& repro) { return to_text(repro.program); }
 
@@ -70,7 +81,7 @@ std::string as_pytest(const Repro& repro) {
     out.block(fmt::format("with contextlib.ExitStack() as {}:", options.exit_stack),
               [&] { write_lines(out, script.steps); });
   });
-  return out.text();
+  return with_chosen_device(out.text());
 }
 
 void write_target_options(CodeWriter& out, const Repro& repro) {
@@ -80,7 +91,7 @@ void write_target_options(CodeWriter& out, const Repro& repro) {
   const TargetOptions& options = repro.options;
   out.line("diverge::TargetOptions options;");
   if (is_for_torch(repro)) assign("python", options.python.empty() ? "python3" : options.python, "");
-  assign("device", repro.build.device.empty() ? options.device : repro.build.device, TargetOptions{}.device);
+  assign("device", device_of(repro), TargetOptions{}.device);
   assign("backend", options.backend, "");
   assign("fault", options.fault, "");
   for (const std::string& module : options.preload) {
@@ -211,6 +222,15 @@ std::string as_issue(const Repro& repro) {
   if (for_torch) {
     ScriptOptions options = script_options(repro);
     options.for_report = true;
+    if (ran_on_simulated_gpu(repro)) {
+      options.device = "cuda";
+      out.line(
+          "**No GPU has confirmed this.** Inductor's Triton kernels ran on a simulated one, against eager "
+          "mode "
+          "on the CPU. Run the repro on a GPU before you file it. `diverge export --format py` prints one "
+          "that "
+          "needs none.\n");
+    }
     const std::string script = python_script(repro.program, options);
     out.line("{}\n", fenced(script, "python"));
     write_fuzzer_rules(out, repro, script);
@@ -224,7 +244,8 @@ std::string as_issue(const Repro& repro) {
   out.line("### Versions\n");
   out.line("- {}: {}", for_torch ? "PyTorch" : "diverge", escape_markdown(repro.build.version));
   out.line("- Build: {}", escape_markdown(repro.build.id));
-  out.line("- Device: {}", escape_markdown(repro.build.device));
+  out.line("- Device: {}",
+           escape_markdown(ran_on_simulated_gpu(repro) ? "a simulated GPU" : repro.build.device));
   if (for_torch) out.line("\n<!-- Required: add the output of `python -m torch.utils.collect_env`. -->");
   return out.text();
 }

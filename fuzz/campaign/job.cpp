@@ -130,6 +130,7 @@ class Job {
 
   void load_seeds() {
     for (const Program& example : options_.examples) source_.pin(example);
+    if (std::ranges::count(target_->backends(), "triton") > 0) source_.mix_in_triton(change_);
     if (index_ == 0) source_.begin_with_own_ops();
     if (options_.aim && !change_.empty() && options_.grammar.ops.empty())
       source_.aim_at(change_, uses_earlier_runs() ? shipped_seeds() : StarterSeeds{}, target_->profile());

@@ -1,6 +1,10 @@
 #include "fuzz/campaign/source.h"
 
+#include <algorithm>
+#include <array>
+
 #include "engine/ir/text_format.h"
+#include "fuzz/grammar/paths.h"
 
 namespace diverge {
 namespace {
@@ -10,13 +14,40 @@ constexpr double kMutationShare = 0.25;
 constexpr double kAimedShare = 0.75;
 // Mutating a handful of programs over and over explores less than generating does.
 constexpr size_t kMinPoolSize = 20;
+// Of the programs for Inductor, at least this share goes to each of its two code generators.
+constexpr double kTritonShare = 0.2;
+constexpr std::array kTritonFiles = {"triton", "simd", "tiling", "_inductor/choices", "_inductor/runtime"};
+constexpr int kMostDraws = 8;
 
 }  // namespace
 
 ProgramSource::ProgramSource(GrammarOptions grammar, std::vector<std::string> backends)
-    : generator_(std::move(grammar)), backends_(std::move(backends)) {}
+    : device_(grammar.device), generator_(std::move(grammar)), backends_(std::move(backends)) {}
+
+void ProgramSource::mix_in_triton(std::span<const Hunk> change) {
+  const auto is_for_gpus = [](const Hunk& hunk) {
+    return std::ranges::any_of(kTritonFiles,
+                               [&](const char* part) { return hunk.file.find(part) != std::string::npos; });
+  };
+  const auto for_gpus = static_cast<double>(std::ranges::count_if(change, is_for_gpus));
+  triton_share_ = std::clamp(for_gpus / std::max(1.0, static_cast<double>(change.size())), kTritonShare,
+                             1 - kTritonShare);
+}
 
 Program ProgramSource::next(uint64_t seed) {
+  Program program = draw(seed);
+  for (int i = 1; i < kMostDraws && !suits_path(program, program.options.backend); ++i)
+    program = draw(mix(seed, kMostDraws + i));
+  Rng rng(mix(seed, 3));
+  if (program.options.backend.empty() && rng.chance(triton_share_)) program.options.backend = "triton";
+  // A seed from another run may name a path that this one does not take.
+  if (backends_.empty() && !is_mixed_in(program.options.backend, triton_share_ > 0))
+    program.options.backend.clear();
+  fit_to_path(program, device_, rng);
+  return program;
+}
+
+Program ProgramSource::draw(uint64_t seed) {
   Rng rng(mix(seed, 1));
   std::optional<Program> program;
   if (!opening_.empty()) {

@@ -20,6 +20,8 @@ class ProgramSource {
 
   Program next(uint64_t seed);
 
+  // Sends some of Inductor's programs to its Triton generator, and more if that is where the change lies.
+  void mix_in_triton(std::span<const Hunk> change);
   // The next programs call the user's own ops, one by one.
   void begin_with_own_ops() { opening_ = generator_.plain_calls(); }
   // `hunks` must outlive this.
@@ -38,8 +40,11 @@ class ProgramSource {
   void learn(const Program& program, bool wasted) { generator_.learn(program, wasted); }
 
  private:
+  Program draw(uint64_t seed);
   std::optional<Program> pick(Rng& rng) const;
 
+  std::string device_;
+  double triton_share_ = 0;
   Generator generator_;
   std::vector<std::string> backends_;
   std::optional<Aim> aim_;

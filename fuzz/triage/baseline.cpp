@@ -5,6 +5,7 @@
 #include <set>
 #include "fuzz/triage/bisection.h"
 #include "oracles/likeness.h"
+#include "oracles/torch/compile_paths.h"
 
 namespace diverge {
 namespace {
@@ -74,9 +75,16 @@ class ComparedTarget final : public Target {
   }
 
   const Profile& profile() const override { return here_->profile(); }
-  std::vector<std::string> backends() override { return here_->backends(); }
+  std::vector<std::string> backends() override {
+    std::vector<std::string> usable = here_->backends();
+    // A built-in path whose packages the baseline lacks cannot be compared.
+    for (const std::string& path : compile_path_names()) {
+      if (std::ranges::count(there_->backends(), path) == 0) std::erase(usable, path);
+    }
+    return usable;
+  }
   std::vector<std::string> added_backends() override {
-    std::vector<std::string> added = here_->backends();
+    std::vector<std::string> added = backends();
     for (const std::string& common : there_->backends()) std::erase(added, common);
     return added;
   }

@@ -26,7 +26,7 @@ std::string obstacle(Target& target, const Finding& finding) {
   const std::string backend = parse_program(finding.best.program, finding.id).options.backend;
   const std::vector<std::string> backends = target.backends();
   if (!backend.empty() && std::find(backends.begin(), backends.end(), backend) == backends.end()) {
-    return fmt::format("this target lacks the backend '{}'; is --preload missing?", backend);
+    return fmt::format("this target lacks the backend '{}'; is a package or --preload missing?", backend);
   }
   return "";
 }

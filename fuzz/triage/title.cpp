@@ -54,8 +54,13 @@ std::string fault_text(const Verdict& verdict) {
 }
 
 std::string stage_text(const Blame& blame) {
-  const std::map<std::string, std::string> names = {
-      {"dynamo", "Dynamo"}, {"aot_autograd", "AOTAutograd"}, {"inductor", "Inductor"}};
+  const std::map<std::string, std::string> names = {{"dynamo", "Dynamo"},
+                                                    {"aot_autograd", "AOTAutograd"},
+                                                    {"inductor", "Inductor"},
+                                                    {"triton", "Inductor's Triton kernels"},
+                                                    {"aot_inductor", "AOTInductor"},
+                                                    {"onnx_exporter", "the ONNX exporter"},
+                                                    {"onnxruntime", "ONNX Runtime"}};
   if (blame.stage.empty()) return "";
   const std::string part = blame.stale ? "stale guard or cache" : blame.culprit;
   return fmt::format(" in {}{}", names.contains(blame.stage) ? names.at(blame.stage) : blame.stage,

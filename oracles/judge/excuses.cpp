@@ -124,11 +124,14 @@ const std::string& evidence_of(const Failure& failure) {
 
 std::span<const Excuse> excuses() { return kExcuses; }
 
+bool matches(std::string_view pattern, const Failure& failure) {
+  return !pattern.empty() && find_pattern(pattern, evidence_of(failure)) != std::string_view::npos;
+}
+
 const Excuse* excuse_for(const Failure& failure) {
   if (failure.kind != FailureKind::Raised) return nullptr;
-  const auto* found = std::find_if(std::begin(kExcuses), std::end(kExcuses), [&](const Excuse& excuse) {
-    return find_pattern(excuse.pattern, evidence_of(failure)) != std::string_view::npos;
-  });
+  const auto* found = std::find_if(std::begin(kExcuses), std::end(kExcuses),
+                                   [&](const Excuse& excuse) { return matches(excuse.pattern, failure); });
   return found == std::end(kExcuses) ? nullptr : found;
 }
 

@@ -27,6 +27,9 @@ struct Excuse {
 
 std::span<const Excuse> excuses();
 
+// Whether an Excuse with this pattern would match. An empty one matches nothing.
+bool matches(std::string_view pattern, const Failure& failure);
+
 // The first row that matches, or null.
 const Excuse* excuse_for(const Failure& failure);
 

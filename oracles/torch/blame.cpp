@@ -52,7 +52,8 @@ class Blamer {
     if (verdict_.kind == Kind::SchemaViolation) return {.stage = "custom op"};
     find_stage();
     if (is_silent(verdict_.kind) || verdict_.kind == Kind::MissingError) check_staleness();
-    if (blame_.stage == "inductor" && is_silent(verdict_.kind) && !blame_.stale) find_culprit();
+    const bool in_inductor = blame_.stage == "inductor" || !path_named(backend()).sibling.empty();
+    if (in_inductor && is_silent(verdict_.kind) && !blame_.stale) find_culprit();
     return std::move(blame_);
   }
 
@@ -79,20 +80,30 @@ class Blamer {
     return {program, describe_program(program, path, runtime_.options().device)};
   }
 
-  // Tries the paths that run only the first of this one's stages, shortest first.
+  const std::string& backend() const { return description_["backend"].get_ref<const std::string&>(); }
+
+  // Later variations take the path if it fails, as it is cheaper or says more.
+  Result try_path(std::string_view name) {
+    const Trial trial = on_path(program_, std::string(name));
+    const Result result = try_all({trial}, {fmt::format("backend=\"{}\"", name)})[0];
+    if (result == Result::Fails) description_ = trial.description;
+    return result;
+  }
+
+  // Tries the paths that run only the first of this one's stages, shortest first, and then its sibling.
   void find_stage() {
-    const std::string own = description_["backend"];
-    std::vector<CompilePath> earlier = {path_named(own)};
-    while (!earlier.back().after.empty()) earlier.push_back(path_named(earlier.back().after));
-    for (; earlier.size() > 1; earlier.pop_back()) {
-      const Trial trial = on_path(program_, std::string(earlier.back().name));
-      if (try_all({trial}, {fmt::format("backend=\"{}\"", earlier.back().name)})[0] == Result::Fails) {
-        description_ = trial.description;  // later variations are then cheaper
-        break;
-      }
-    }
-    blame_.stage = earlier.back().stage;
+    const std::string own = backend();
+    const CompilePath path = path_named(own);
+    std::vector<std::string_view> others;
+    if (!path.sibling.empty() && runtime_.options().device == "cpu") others.push_back(path.sibling);
+    for (CompilePath later = path; !later.after.empty(); later = path_named(later.after))
+      others.push_back(later.after);
+    Result result = Result::Passes;
+    for (; !others.empty() && result != Result::Fails; others.pop_back()) result = try_path(others.back());
+    const bool is_unsure = result != Result::Passes && result != Result::Fails && !path.unsure_stage.empty();
+    blame_.stage = is_unsure ? path.unsure_stage : path_named(backend()).stage;
     blame_.ablation.push_back(fmt::format("backend=\"{}\": fails", own));
+    if (simulates_gpu(backend(), runtime_.options().device)) blame_.ablation.emplace_back(kOnlySimulated);
   }
 
   // Runs the failing step's call without the calls before it.

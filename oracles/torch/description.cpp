@@ -2,6 +2,7 @@
 
 #include "engine/core/rng.h"
 #include "engine/ir/text_format.h"
+#include "oracles/torch/compile_paths.h"
 #include "oracles/torch/python/settings.h"
 #include "oracles/torch/python_printer.h"
 
@@ -21,7 +22,7 @@ json describe_program(const Program& program, const std::string& backend, const 
           {"defines_ops", !program.custom_ops.empty()},
           {"calls", program.calls().size()},
           {"backend", backend},
-          {"compile", python_compile(program, backend)},
+          {"compile", worker_compile(program, path_named(backend), device)},
           {"settings", std::move(settings)}};
 }
 

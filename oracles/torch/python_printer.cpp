@@ -181,10 +181,4 @@ std::string python_module(const Program& program, const std::string& device, con
   return import_block(source.imports) + source.take();
 }
 
-std::string python_compile(const Program& program, const std::string& path) {
-  Source source{program};
-  source.out.line("compiled = " + write_compile(source, path_named(path), program.options));
-  return import_block(source.imports) + source.take();
-}
-
 }  // namespace diverge

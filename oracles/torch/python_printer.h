@@ -46,7 +46,4 @@ std::string python_script(const Program& program, const ScriptOptions& options =
 // The custom ops are in the operator namespace `library`.
 std::string python_module(const Program& program, const std::string& device, const std::string& library);
 
-// Statements that set `compiled` to `fn` as this compile path compiles it.
-std::string python_compile(const Program& program, const std::string& path);
-
 }  // namespace diverge

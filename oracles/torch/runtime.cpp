@@ -26,6 +26,8 @@ using nlohmann::json;
 constexpr double kStartSeconds = 300;
 // PyTorch keeps something of every compilation, so a long-lived worker is replaced once it has grown by this.
 constexpr int64_t kGrowthBytes = int64_t{110} << 20;
+// CUDA's libraries load their kernels as they are first used, and a new worker costs a whole import of torch.
+constexpr int64_t kGrowthBytesOnGpu = int64_t{2} << 30;
 constexpr std::array kLaneNames = {"eager", "search", "fresh"};
 
 // Takes the package's folder out of the arguments, and the working directory out of the import path.
@@ -52,6 +54,15 @@ uint64_t package_hash() {
   return hash;
 }
 
+std::vector<std::string> packages_of(const CompilePath& path) {
+  return path.packages.empty() ? std::vector<std::string>() : split(path.packages, ' ');
+}
+
+std::pair<int, int> release_of(std::string_view version) {
+  const std::vector<std::string> parts = split(version, '.');
+  return {std::stoi(parts.at(0)), std::stoi(parts.at(1))};
+}
+
 struct Slot {
   std::unique_ptr<Worker> worker;
   int64_t first_resident = 0;  // after its first request
@@ -67,6 +78,7 @@ struct Runtime::State {
   std::vector<std::string> backends;
   std::vector<std::string> operators;
   std::vector<std::string> own_files;
+  std::vector<std::string> missing_packages;
   Watch watch;
   std::string cache_directory;
   std::vector<std::string> switched_off;
@@ -75,6 +87,23 @@ struct Runtime::State {
   Scratch scratch;
   std::unique_ptr<Worker> server;
   std::array<Slot, kLaneNames.size()> lanes;
+
+  // Why this Python cannot take the path. Empty if it can.
+  std::string obstacle(const CompilePath& path) const {
+    if (!path.since.empty() && release_of(build.version) < release_of(path.since))
+      return fmt::format("needs PyTorch {} or later, and this is {}", path.since, build.version);
+    std::vector<std::string> missing = packages_of(path);
+    std::erase_if(missing,
+                  [&](const std::string& name) { return std::ranges::count(missing_packages, name) == 0; });
+    if (missing.empty()) return "";
+    return fmt::format("needs {}; run `{} -m pip install {}`", join(missing), interpreter,
+                       join(missing, " "));
+  }
+
+  void require(const std::string& backend) const {
+    if (const std::string why = obstacle(path_named(backend)); !why.empty())
+      throw EnvironmentError("the backend '{}' {}", backend, why);
+  }
 
   // Words that say that the machine is in trouble count wherever they turn up.
   void rule_out_machine(const std::string& words) const {
@@ -128,11 +157,15 @@ struct Runtime::State {
     }
     theirs = Descriptor();
     auto worker = std::make_unique<Worker>(pid, std::move(ours), folder, options.should_stop);
+    std::vector<std::string> packages;
+    for (const CompilePath& path : compile_paths())
+      std::ranges::copy(packages_of(path), std::back_inserter(packages));
     const json about = demand(*worker, "worker.server.start",
                               {{"folder", folder},
                                {"scratch", scratch.path()},
                                {"package", fmt::format("{:016x}", package_hash())},
                                {"device", options.device},
+                               {"packages", packages},
                                {"preload", options.preload}});
     if (about.contains("problem")) {
       rule_out_machine(about["problem"]);
@@ -145,7 +178,9 @@ struct Runtime::State {
     if (!about["can_fork"].get<bool>()) start = Start::Spawn;
     cache_directory = about["cache"];
     operators = about["operators"].get<std::vector<std::string>>();
+    missing_packages = about["missing"].get<std::vector<std::string>>();
     backends = compile_path_names();
+    std::erase_if(backends, [&](const std::string& name) { return !obstacle(path_named(name)).empty(); });
     for (const json& name : about["backends"]) backends.push_back(name);
     return worker;
   }
@@ -192,6 +227,7 @@ Runtime::Runtime(TargetOptions options, Start start) : state_(std::make_unique<S
   state_->server = state_->spawn_worker();
 
   const std::string& backend = state_->options.backend;
+  state_->require(backend);
   if (!backend.empty() && std::count(backends().begin(), backends().end(), backend) == 0) {
     throw BadInput("the torch target has no backend '{}' (it has {}; --preload adds your own){}", backend,
                    join(backends()), suggestion(backend, backends()));
@@ -208,7 +244,7 @@ Reply Runtime::run(Lane lane, std::string_view handler, const json& request, Lim
   if (lane != Lane::Fresh && slot.worker->alive()) {
     const int64_t resident = slot.worker->usage().resident_bytes;
     if (slot.first_resident == 0) slot.first_resident = resident;
-    if (resident < slot.first_resident + kGrowthBytes) {
+    if (resident < slot.first_resident + (options().device == "cpu" ? kGrowthBytes : kGrowthBytesOnGpu)) {
       state_->lanes.at(static_cast<int>(lane)) = std::move(slot);
     }
   }
@@ -242,6 +278,7 @@ void Runtime::watch(Watch watch) {
 
 json Runtime::describe(const Program& program) {
   require_preloaded(program, state_->operators);
+  if (options().backend.empty()) state_->require(program.options.backend);
   for (const python::Setting& setting : python::unlisted_settings(program.options)) {
     const json names = json::array({json::array({setting.module, setting.name})});
     const Reply reply = run(Lane::Eager, "worker.compiling.existing", {{"names", names}});
@@ -250,6 +287,8 @@ json Runtime::describe(const Program& program) {
   return describe_program(program, choose_path(program.options, options().backend, backends()),
                           options().device);
 }
+
+std::string Runtime::obstacle(const std::string& path) const { return state_->obstacle(path_named(path)); }
 
 const TargetOptions& Runtime::options() const { return state_->options; }
 const Build& Runtime::build() const { return state_->build; }

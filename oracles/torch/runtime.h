@@ -79,13 +79,15 @@ class Runtime {
   const Watch& watch() const;
 
   // What python/diverge/program.py loads. Throws BadInput as the printer does, and for a setting that this
-  // PyTorch has and a program may not make.
+  // PyTorch has and a program may not make. Throws EnvironmentError if its path has an obstacle.
   nlohmann::json describe(const Program& program);
 
   const TargetOptions& options() const;
   const Build& build() const;
-  // The default first, then the other stages, then those that preloaded modules registered.
+  // The default first, then the other paths that it can take, then those that preloaded modules registered.
   const std::vector<std::string>& backends() const;
+  // What a built-in path needs and this Python lacks, as a predicate. Empty if nothing.
+  std::string obstacle(const std::string& path) const;
   // The custom ops that the preloaded modules define, as "library::name".
   const std::vector<std::string>& preloaded_operators() const;
   const std::vector<std::string>& preloaded_files() const;

@@ -134,6 +134,9 @@ std::vector<Run> run_together(Runtime& runtime, Lane lane, std::span<const Trial
     if (records[i].used_inductor &&
         std::ranges::count(compile_path_names(), trials[i].description["backend"].get<std::string>()) == 0)
       runtime.own_backend_uses_inductor = true;
+    const CompilePath path = path_named(trials[i].description["backend"].get_ref<const std::string&>());
+    apply_rules(path, trials[i].program, records[i].eager, records[i].compiled);
+    records[i].compiled_a_graph |= path.deploys;
     records[i].run.verdict = decide(runtime, trials[i].program, records[i]);
     runs.push_back(std::move(records[i].run));
     if (runtime.watch().on_run && !trials[i].description.contains("undo"))

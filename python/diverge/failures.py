@@ -11,6 +11,7 @@ from typing import Iterator, NamedTuple
 import torch
 
 from .channel import Json
+from .paths.refusal import Unsupported
 
 _TORCH = os.path.dirname(torch.__file__) + os.sep
 _WORKER = os.path.dirname(__file__) + os.sep
@@ -68,6 +69,8 @@ class _Frame(NamedTuple):
 
 def describe(error: BaseException, compiled: bool) -> Json:
     chain = _causes(error)
+    if refusal := next((cause for cause in chain if isinstance(cause, Unsupported)), None):
+        return {"kind": "limitation", "message": str(refusal), "log": _log(error, refusal)}
     innermost = chain[-1]
     texts = [_text(cause) for cause in chain]
     needs_value = compiled and any(map(_NEEDS_VALUE.search, texts))
@@ -79,7 +82,7 @@ def describe(error: BaseException, compiled: bool) -> Json:
     if needs_value and not _frames(innermost):
         frames += [_Frame(*place) for place in _ASKED_AT.findall(_text(innermost))]
     return {
-        "kind": "raised",
+        "kind": "crash" if _is_any(innermost, {"IllegalAccess"}) else "raised",
         "type": type(innermost).__name__,
         "message": message[:_MAX_TEXT],
         "frame": f"{frames[-1].file}:{frames[-1].function}" if frames and compiled else "",

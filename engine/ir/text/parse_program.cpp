@@ -93,7 +93,7 @@ class ProgramParser {
 
   void setting() {
     const Token name = lexer_.expect(TokenKind::Name, "a setting's name");
-    const std::vector<std::string> owners = {"dynamo", "functorch", "inductor", "fx", "native"};
+    const std::vector<std::string> owners = {"dynamo", "functorch", "inductor", "fx", "triton", "native"};
     const std::string_view owner = name.text.substr(0, name.text.find('.'));
     if (owner == name.text || std::find(owners.begin(), owners.end(), owner) == owners.end()) {
       lexer_.fail(name, fmt::format("a setting's name starts with one of {} and a dot{}", join(owners),

@@ -19,7 +19,7 @@ from ..change import watch
 from ..change.hunks import COMPILER
 
 _ROOT = os.path.dirname(torch.__file__) + os.sep
-_WATCHED = tuple(_ROOT + part for part in COMPILER)
+_WATCHED = tuple(_ROOT + part for part in (*COMPILER, "export", "_export", "onnx/_internal"))
 
 _seen: dict[str, set[int] | None] = {}  # None for a file that is not the compiler's
 _new_lines: list[tuple[str, int]] = []

@@ -9,6 +9,7 @@ import array
 import contextlib
 import faulthandler
 import gc
+import importlib.util
 import os
 import resource
 import signal
@@ -62,6 +63,7 @@ def start(request: Json, channel: Channel) -> None:
             "cache": places.current.results,
             "backends": backends,
             "operators": operators,
+            "missing": [name for name in request["packages"] if importlib.util.find_spec(name) is None],
         }
     )
 

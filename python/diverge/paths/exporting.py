@@ -1,0 +1,210 @@
+"""A function that runs through torch.export, and then through whatever deploys the exported program.
+
+An exported program is for arguments like its examples. A later call uses it if they have the examples' dtypes
+and layouts, and sizes that its own guards accept. Any other call exports the function again.
+"""
+
+import io
+import types
+from typing import Any, Callable, Iterator, List, NamedTuple, Optional, Tuple
+
+import torch
+from torch.utils import _pytree as pytree
+
+from .refusal import Unsupported, refusing
+
+_NUMBERS = (bool, int, float, complex, type(None))
+_BOX = "<number>"
+
+
+class Deployment(NamedTuple):
+    load: Callable[[Any], Callable[..., Any]]  # from an exported program to what runs it
+    returns_numbers: bool = True  # as well as tensors
+    writes_inputs: bool = True
+
+
+class OfTensors(torch.nn.Module):  # type: ignore[misc]
+    """The function, with its other arguments fixed. It may return its numbers as tensors, and may return what
+    it leaves in its tensors in place of writing to them."""
+
+    def __init__(self, function: Any, args: Any, boxes: bool, on_copies: bool) -> None:
+        super().__init__()
+        self.function, self.boxes, self.on_copies = function, boxes, on_copies
+        self.fixed = [None if torch.is_tensor(arg) else arg for arg in args]
+        self.places = [i for i, arg in enumerate(args) if torch.is_tensor(arg)]
+
+    def forward(self, *tensors: Any) -> Any:
+        given = [tensor.clone() if self.on_copies else tensor for tensor in tensors]
+        args = list(self.fixed)
+        for place, tensor in zip(self.places, given):
+            args[place] = tensor
+        result = self.function(*args)
+        return pytree.tree_map(_boxed, result) if self.boxes else result, given if self.on_copies else []
+
+
+def _boxed(value: Any) -> Any:
+    if isinstance(value, (bool, torch.SymBool)):
+        return {_BOX: torch.scalar_tensor(torch.sym_ite(value, 1, 0), dtype=torch.int64) != 0}
+    if isinstance(value, (int, torch.SymInt)):
+        return {_BOX: torch.scalar_tensor(value, dtype=torch.int64)}
+    if isinstance(value, (float, torch.SymFloat)):
+        return {_BOX: torch.scalar_tensor(value, dtype=torch.float64)}
+    return {_BOX: []} if value is None else value
+
+
+def _is_box(value: Any) -> bool:
+    return isinstance(value, dict) and _BOX in value
+
+
+def _unboxed(value: Any) -> Any:
+    if not _is_box(value):
+        return value
+    return value[_BOX].item() if torch.is_tensor(value[_BOX]) else None
+
+
+class Exported:
+    """`dynamic` and `fullgraph` are torch.compile's. Here they mean dynamic sizes unless it is False, and a
+    strict export."""
+
+    def __init__(
+        self, function: Any, deployment: Deployment, dynamic: Optional[bool] = None, fullgraph: bool = False
+    ) -> None:
+        self._function, self._deployment = function, deployment
+        self._is_dynamic, self._is_strict = dynamic is not False, fullgraph
+        self._versions: List[Tuple[Any, Any, Callable[..., Any]]] = []
+
+    def __call__(self, *args: Any) -> Any:
+        _require_stateless(self._function, args)
+        tensors = [arg.detach() for arg in args if torch.is_tensor(arg)]
+        with torch.no_grad():
+            result, left = self._version_for(args, tensors)(*tensors)
+            for tensor, contents in zip(tensors, left):
+                tensor.copy_(contents)
+        return pytree.tree_map(_unboxed, result, is_leaf=_is_box)
+
+    def _version_for(self, args: Any, tensors: List[Any]) -> Callable[..., Any]:
+        kind = [_kind_of(arg) for arg in args], _sharing(tensors)
+        for its_kind, guards, loaded in self._versions:
+            if its_kind == kind and _accepts(guards, tensors):
+                return loaded
+        program = self._export(args, tensors, on_copies=False)
+        if _writes_inputs(program):
+            if any(_sharing(tensors)) or any(map(_may_overlap, tensors)):
+                raise Unsupported("an exported program that writes takes its inputs not to overlap")
+            if not self._deployment.writes_inputs:
+                if not all(_is_dense(tensor) and tensor.storage_offset() == 0 for tensor in tensors):
+                    raise Unsupported("a write to a part of a tensor cannot be returned as a result")
+                program = self._export(args, tensors, on_copies=True)
+        guards = getattr(program.module(), "_guards_fn", None)
+        self._versions.append((kind, guards, self._deployment.load(program)))
+        return self._versions[-1][2]
+
+    def _export(self, args: Any, tensors: List[Any], on_copies: bool) -> Any:
+        """The strides of a tensor with gaps do not follow from its sizes, so those stay static."""
+        module = OfTensors(self._function, args, not self._deployment.returns_numbers, on_copies)
+        auto = torch.export.Dim.AUTO
+        shapes = tuple({d: auto for d, n in enumerate(t.shape) if n > 1 and _is_dense(t)} for t in tensors)
+        dynamic_shapes = (shapes,) if self._is_dynamic and tensors else None
+        with refusing("torch.export"):
+            return torch.export.export(
+                module, tuple(tensors), dynamic_shapes=dynamic_shapes, strict=self._is_strict
+            )
+
+
+def _names_in(code: types.CodeType) -> Iterator[str]:
+    yield from code.co_names
+    for constant in code.co_consts:
+        if isinstance(constant, types.CodeType):
+            yield from _names_in(constant)
+
+
+def _require_stateless(function: Any, args: Any) -> None:
+    """An exported program neither reads nor changes Python's objects when it runs."""
+    for arg in args:
+        is_plain = type(arg) in (torch.Tensor, torch.nn.Parameter) and arg.layout == torch.strided
+        if type(arg) not in _NUMBERS and not (is_plain and not (arg._is_zerotensor() or arg.is_conj())):
+            raise Unsupported(
+                f"an exported program takes plain tensors and numbers, not a {type(arg).__name__}"
+            )
+    used = [function.__globals__.get(name, torch) for name in _names_in(function.__code__)]
+    for value in used:
+        if isinstance(value, torch.nn.Module) or not (callable(value) or isinstance(value, types.ModuleType)):
+            raise Unsupported("an exported program keeps no state of Python's")
+    if function.__closure__:
+        raise Unsupported("an exported program keeps no state of Python's")
+
+
+def _dimension_order(tensor: Any) -> List[int]:
+    return sorted(range(tensor.dim()), key=lambda d: -tensor.stride(d))
+
+
+def _is_dense(tensor: Any) -> bool:
+    return bool(tensor.permute(_dimension_order(tensor)).is_contiguous())
+
+
+def _may_overlap(tensor: Any) -> bool:
+    extent = 1
+    for d in reversed(_dimension_order(tensor)):
+        if tensor.shape[d] > 1 and tensor.stride(d) < extent:
+            return True
+        extent += (tensor.shape[d] - 1) * tensor.stride(d)
+    return False
+
+
+def _kind_of(leaf: Any) -> Any:
+    """What an export takes for granted without a guard."""
+    if not torch.is_tensor(leaf):
+        return repr(leaf)
+    layout = _dimension_order(leaf) if _is_dense(leaf) else (leaf.shape, leaf.stride())
+    return leaf.dtype, leaf.device, [min(n, 2) for n in leaf.shape], layout, leaf.storage_offset()
+
+
+def _sharing(tensors: List[Any]) -> List[List[int]]:
+    """For each, the earlier ones that are on its storage."""
+    storages = [tensor.untyped_storage().data_ptr() for tensor in tensors]
+    return [[j for j in range(i) if storages[j] == storage != 0] for i, storage in enumerate(storages)]
+
+
+def _accepts(guards: Any, tensors: List[Any]) -> bool:
+    try:
+        if guards is not None:
+            guards(*tensors)
+    except AssertionError:
+        return False
+    return True
+
+
+def _written_by(node: Any) -> Iterator[Any]:
+    """The traced values."""
+    for i, parameter in enumerate(getattr(getattr(node.target, "_schema", None), "arguments", ())):
+        if parameter.alias_info is not None and parameter.alias_info.is_write:
+            given = node.args[i] if i < len(node.args) else node.kwargs.get(parameter.name)
+            yield from (each.meta["val"] for each in pytree.tree_leaves(given) if each is not None)
+
+
+def _writes_inputs(program: Any) -> bool:
+    """Declines a change of an input's sizes or strides."""
+    inputs = [node.meta["val"] for node in program.graph.find_nodes(op="placeholder")]
+    storages = {value.untyped_storage()._cdata for value in inputs if torch.is_tensor(value)}
+    graphs = [each.graph for each in program.graph_module.modules() if isinstance(each, torch.fx.GraphModule)]
+    writers = [
+        node.target
+        for graph in graphs
+        for node in graph.nodes
+        if any(value.untyped_storage()._cdata in storages for value in _written_by(node))
+    ]
+    if any(torch.Tag.inplace_view in op.tags and "detach" not in str(op) for op in writers):
+        raise Unsupported("an exported program does not change the layout of an input")
+    return any(torch.Tag.inplace_view not in op.tags for op in writers)
+
+
+def _saved_and_loaded(program: Any) -> Any:
+    file = io.BytesIO()
+    torch.export.save(program.run_decompositions(), file)
+    file.seek(0)
+    return torch.export.load(file).module()
+
+
+AS_TRACED = Deployment(lambda program: program.module())
+DECOMPOSED = Deployment(lambda program: program.run_decompositions().module())
+SAVED_AND_LOADED = Deployment(_saved_and_loaded)

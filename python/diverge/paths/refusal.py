@@ -1,0 +1,23 @@
+"""How a compile path says that it does not take a program. The verdict is then inconclusive."""
+
+import contextlib
+from typing import Iterator
+
+
+class Unsupported(Exception):
+    """Named as Dynamo's refusals are, which the scripts without a verdict excuse."""
+
+
+@contextlib.contextmanager
+def refusing(who: str) -> Iterator[None]:
+    """An error in here is a refusal, unless it is the machine's."""
+    try:
+        yield
+    except (Unsupported, OSError, MemoryError):
+        raise
+    except Exception as error:
+        cause: BaseException = error
+        while cause.__cause__ is not None:
+            cause = cause.__cause__
+        words = str(cause).strip().partition("\n")[0]
+        raise Unsupported(f"{who}: {type(cause).__name__}: {words}") from error
