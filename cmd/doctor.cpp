@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <functional>
 
 #include "cmd/console.h"
@@ -6,6 +7,8 @@
 #include "corpus/corpus.h"
 #include "engine/backends/backends.h"
 #include "engine/ir/text_format.h"
+#include "fuzz/targets.h"
+#include "oracles/torch/compile_paths.h"
 
 namespace diverge::cmd {
 namespace {
@@ -26,8 +29,33 @@ Probe probe(const std::string& name, bool required, const std::function<std::str
   }
 }
 
+// A kernel of each side, a reduction and a matrix product: all that is loaded when it is first used.
+std::string describe_backend(const std::string& backend) {
+  constexpr const char* kProgram = R"(dvg 1
+fn(x0) {
+  t0 = mm(x0, x0)
+  t1 = relu(t0)
+  t2 = sum(t1)
+  return t2
+}
+call {
+  t0 = integers([64, 64], float32, -2, 3, 1)
+  return t0
+}
+)";
+  if (backend != "cuda") {
+    backends::make_backend(backend, "cpu");
+    return "";
+  }
+  const Verdict verdict = make_target({.device = "cuda"})->confirm(parse_program(kProgram));
+  if (verdict.outcome != Outcome::Agree)
+    throw EnvironmentError("a small program gives: {}", verdict_text(verdict));
+  return "ran a small program";
+}
+
 // Importing torch is not enough: it has to compile, and our patches of it have to work.
-std::string describe_torch(Arguments arguments, std::vector<PatchStatus>& patches) {
+std::string describe_torch(Arguments arguments, std::vector<PatchStatus>& patches,
+                           std::vector<Probe>& paths) {
   arguments.values.erase("--target");
   arguments.values.erase("--inject");
   Workbench bench(arguments, true);
@@ -35,6 +63,16 @@ std::string describe_torch(Arguments arguments, std::vector<PatchStatus>& patche
   if (test.broken) throw EnvironmentError("it cannot compile x + y: {}", verdict_text(test.broken->second));
   patches = std::move(test.patches);
   for (PatchStatus& patch : bench.scripts().probe_patches()) patches.push_back(std::move(patch));
+  const std::vector<std::string> usable = bench.target().backends();
+  for (const CompilePath& path : compile_paths()) {
+    if (path.since.empty()) continue;
+    const bool is_there = std::ranges::count(usable, path.name) > 0;
+    const std::string packages =
+        path.packages.empty() ? "" : fmt::format(", and `pip install {}`", path.packages);
+    paths.push_back(
+        {fmt::format("path {}", path.name), false, is_there,
+         is_there ? "installed" : fmt::format("needs PyTorch {} or later{}", path.since, packages), true});
+  }
   return fmt::format("{} in {}", build_text(bench.target().build()), bench.options().python);
 }
 
@@ -53,15 +91,15 @@ std::vector<Probe> probe_all(const Arguments& arguments) {
   std::vector<Probe> probes = {{"diverge", true, true, DIVERGE_VERSION}};
   for (const std::string& backend : names) {
     const bool wanted = backend == names.front() || backend == options.backend || backend == options.device;
-    probes.push_back(probe("backend " + backend, wanted && !wants_torch, [&] {
-      backends::make_backend(backend, backend == "cuda" ? "cuda" : "cpu");
-      return "";
-    }));
+    probes.push_back(
+        probe("backend " + backend, wanted && !wants_torch, [&] { return describe_backend(backend); }));
   }
   Arguments for_torch = arguments;
   if (!wants_torch) for_torch.values.erase("--backend");
   std::vector<PatchStatus> patches;
-  probes.push_back(probe("torch", wants_torch, [&] { return describe_torch(for_torch, patches); }));
+  std::vector<Probe> paths;
+  probes.push_back(probe("torch", wants_torch, [&] { return describe_torch(for_torch, patches, paths); }));
+  probes.insert(probes.end(), paths.begin(), paths.end());
   for (const PatchStatus& patch : patches) {
     const bool works = patch.problem.empty();
     probes.push_back({"patch: " + patch.name, false, works,

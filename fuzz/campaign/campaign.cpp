@@ -11,6 +11,9 @@
 namespace diverge {
 namespace {
 
+// NVRTC, and the driver when it meets PTX, compile in the job's own process.
+constexpr double kPatienceOnGpu = 10;
+
 constexpr double kTickSeconds = 0.02;
 // How long jobs get to save their work after being told to stop.
 constexpr double kGraceSeconds = 4;
@@ -106,7 +109,7 @@ class Supervisor {
     if (!job) return;
     const std::optional<JobProcess::Ending> ending = job->poll();
     if (!ending) {
-      job->kill_if_hung(options_.hang_seconds);
+      job->kill_if_hung(options_.hang_seconds * (options_.target.device == "cpu" ? 1 : kPatienceOnGpu));
       jobs_[index] = std::move(job);
     } else if (ending->died && !board_.stop && stop_signal() == 0) {
       restart(index, ending->cause);

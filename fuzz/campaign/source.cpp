@@ -17,7 +17,7 @@ constexpr size_t kMinPoolSize = 20;
 // Of the programs for Inductor, at least this share goes to each of its two code generators.
 constexpr double kTritonShare = 0.2;
 constexpr std::array kTritonFiles = {"triton", "simd", "tiling", "_inductor/choices", "_inductor/runtime"};
-constexpr int kMostDraws = 8;
+constexpr int kMostDraws = 32;
 
 }  // namespace
 

@@ -7,6 +7,9 @@
 namespace diverge {
 namespace {
 
+// One op that the exporter cannot translate costs the whole program.
+constexpr int kMostOpsForOnnx = 7;
+
 struct Choice {
   const char* setting;
   double chance;
@@ -89,9 +92,9 @@ bool suits_path(const Program& program, const std::string& path) {
     return arg.is<DType>() && (kComplex.contains(arg.dtype()) || arg.dtype() == DType::BFloat16 ||
                                arg.dtype() == DType::Int16 || arg.dtype() == DType::Int8);
   };
-  return path != "onnxruntime" || (program.custom_ops.empty() && !any_node(program, [&](const Node& node) {
-                                     return std::ranges::any_of(node.args, is_unusual);
-                                   }));
+  return path != "onnxruntime" ||
+         (program.custom_ops.empty() && count_ops(program) <= kMostOpsForOnnx &&
+          !any_node(program, [&](const Node& node) { return std::ranges::any_of(node.args, is_unusual); }));
 }
 
 bool is_mixed_in(const std::string& path, bool has_triton) {

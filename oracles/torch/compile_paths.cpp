@@ -150,10 +150,18 @@ StepTrace declined(std::string reason) {
   return {.failure = Failure{.kind = FailureKind::Limitation, .message = std::move(reason)}};
 }
 
+// It takes the process with it, but is only how a kernel on a GPU raises an IndexError.
+void treat_device_assertion_as_error(Failure& failure) {
+  constexpr std::string_view kWords = "device-side assert triggered";
+  if (failure.kind != FailureKind::Crash || failure.log.find(kWords) == std::string::npos) return;
+  failure = {.type = "DeviceAssertion", .message = std::string(kWords), .log = failure.log};
+}
+
 void keep_only_values(const StepTrace& eager, StepTrace& compiled) {
   for (Observation& actual : compiled.observations) {
     const auto expected = std::ranges::find(eager.observations, actual.name, &Observation::name);
     if (expected == eager.observations.end()) continue;
+    if (actual.role == Role::Mode || (actual.text && expected->text)) actual = *expected;
     actual.strides = expected->strides;
     actual.storage = expected->storage;
     actual.offset = expected->offset;
@@ -186,7 +194,8 @@ CompilePath path_named(std::string_view name) {
 
 void apply_rules(const CompilePath& path, const Program& program, const Trace& eager, Trace& compiled) {
   for (size_t i = 0; i < std::min({eager.size(), compiled.size(), program.steps.size()}); ++i) {
-    const std::optional<Failure>& failure = compiled[i].failure;
+    std::optional<Failure>& failure = compiled[i].failure;
+    if (failure) treat_device_assertion_as_error(*failure);
     if (failure && failure->kind != FailureKind::Raised) continue;
     const Step& step = program.steps[i];
     if (eager[i].failure) {
@@ -225,6 +234,12 @@ std::string write_compile(python::Source& source, const CompilePath& given, cons
     source.out.line(R"(DEVICE = "cuda" if torch.cuda.is_available() else "cpu")");
     source.out.line(
         R"(print("The kernels run on", "this GPU." if DEVICE == "cuda" else "a simulated GPU."))");
+    source.out.line();
+  }
+  if (source.device != "cpu") {
+    source.out.line(
+        "# TF32 keeps ten bits of a float32, and the two sides would use it in different places.");
+    source.out.line("torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = False");
     source.out.line();
   }
   return call_of(path, options, source.device);

@@ -84,7 +84,8 @@ std::vector<Message> opinfo_messages(Runtime& runtime, std::string& note) {
 std::vector<ForeignCall> learn_foreign_calls(Runtime& runtime, std::string& note) {
   std::vector<Message> messages = opinfo_messages(runtime, note);
   for (const std::string& name : runtime.preloaded_operators()) {
-    const Reply reply = runtime.run(Lane::Eager, "samples.own_ops.learn", {{"name", name}});
+    const Reply reply = runtime.run(Lane::Eager, "samples.own_ops.learn",
+                                    {{"name", name}, {"device", runtime.options().device}});
     const json first =
         reply.messages.empty() ? json{{"problem", "it kills the process"}} : reply.messages[0].head;
     if (!first.contains("problem")) {

@@ -25,21 +25,22 @@ class Deployment(NamedTuple):
 
 class OfTensors(torch.nn.Module):  # type: ignore[misc]
     """The function, with its other arguments fixed. It may return its numbers as tensors, and may return what
-    it leaves in its tensors in place of writing to them."""
+    it would leave in the `copied` tensors in place of writing to them."""
 
-    def __init__(self, function: Any, args: Any, boxes: bool, on_copies: bool) -> None:
+    def __init__(self, function: Any, args: Any, boxes: bool, copied: List[int]) -> None:
         super().__init__()
-        self.function, self.boxes, self.on_copies = function, boxes, on_copies
+        self.function, self.boxes, self.copied = function, boxes, copied
         self.fixed = [None if torch.is_tensor(arg) else arg for arg in args]
         self.places = [i for i, arg in enumerate(args) if torch.is_tensor(arg)]
 
     def forward(self, *tensors: Any) -> Any:
-        given = [tensor.clone() if self.on_copies else tensor for tensor in tensors]
+        given = [tensor.clone() if i in self.copied else tensor for i, tensor in enumerate(tensors)]
         args = list(self.fixed)
         for place, tensor in zip(self.places, given):
             args[place] = tensor
         result = self.function(*args)
-        return pytree.tree_map(_boxed, result) if self.boxes else result, given if self.on_copies else []
+        left = {str(i): given[i] for i in self.copied}
+        return pytree.tree_map(_boxed, result) if self.boxes else result, left
 
 
 def _boxed(value: Any) -> Any:
@@ -78,30 +79,28 @@ class Exported:
         tensors = [arg.detach() for arg in args if torch.is_tensor(arg)]
         with torch.no_grad():
             result, left = self._version_for(args, tensors)(*tensors)
-            for tensor, contents in zip(tensors, left):
-                tensor.copy_(contents)
+            for i, contents in left.items():
+                tensors[int(i)].copy_(contents)
         return pytree.tree_map(_unboxed, result, is_leaf=_is_box)
 
     def _version_for(self, args: Any, tensors: List[Any]) -> Callable[..., Any]:
-        kind = [_kind_of(arg) for arg in args], _sharing(tensors)
+        kind = [_kind_of(arg) for arg in args], _sharing(tensors), torch.get_default_dtype()
         for its_kind, guards, loaded in self._versions:
             if its_kind == kind and _accepts(guards, tensors):
                 return loaded
-        program = self._export(args, tensors, on_copies=False)
-        if _writes_inputs(program):
-            if any(_sharing(tensors)) or any(map(_may_overlap, tensors)):
-                raise Unsupported("an exported program that writes takes its inputs not to overlap")
-            if not self._deployment.writes_inputs:
-                if not all(_is_dense(tensor) and tensor.storage_offset() == 0 for tensor in tensors):
-                    raise Unsupported("a write to a part of a tensor cannot be returned as a result")
-                program = self._export(args, tensors, on_copies=True)
+        program = self._export(args, tensors, [])
+        written = _written_inputs(program, len(tensors))
+        if any(_sharing(tensors)[i] or _may_overlap(tensors[i]) for i in written):
+            raise Unsupported("an exported program takes the inputs that it writes not to overlap")
+        if written and not self._deployment.writes_inputs:
+            program = self._export(args, tensors, written)
         guards = getattr(program.module(), "_guards_fn", None)
         self._versions.append((kind, guards, self._deployment.load(program)))
         return self._versions[-1][2]
 
-    def _export(self, args: Any, tensors: List[Any], on_copies: bool) -> Any:
+    def _export(self, args: Any, tensors: List[Any], copied: List[int]) -> Any:
         """The strides of a tensor with gaps do not follow from its sizes, so those stay static."""
-        module = OfTensors(self._function, args, not self._deployment.returns_numbers, on_copies)
+        module = OfTensors(self._function, args, not self._deployment.returns_numbers, copied)
         auto = torch.export.Dim.AUTO
         shapes = tuple({d: auto for d, n in enumerate(t.shape) if n > 1 and _is_dense(t)} for t in tensors)
         dynamic_shapes = (shapes,) if self._is_dynamic and tensors else None
@@ -118,20 +117,29 @@ def _names_in(code: types.CodeType) -> Iterator[str]:
             yield from _names_in(constant)
 
 
+def _uses_state(function: Any, seen: List[Any]) -> bool:
+    """Whether it, or a function beside it that it names, can reach an object that may change between calls."""
+    seen.append(function)
+    for value in (function.__globals__.get(name, torch) for name in _names_in(function.__code__)):
+        if isinstance(value, types.FunctionType):
+            if value.__globals__ is function.__globals__ and value not in seen and _uses_state(value, seen):
+                return True
+        elif isinstance(value, types.ModuleType):
+            if value.__name__ == "random":
+                return True
+        elif not isinstance(value, (type, torch.library.CustomOpDef)):
+            return True
+    return bool(function.__closure__)
+
+
 def _require_stateless(function: Any, args: Any) -> None:
     """An exported program neither reads nor changes Python's objects when it runs."""
     for arg in args:
         is_plain = type(arg) in (torch.Tensor, torch.nn.Parameter) and arg.layout == torch.strided
         if type(arg) not in _NUMBERS and not (is_plain and not (arg._is_zerotensor() or arg.is_conj())):
-            raise Unsupported(
-                f"an exported program takes plain tensors and numbers, not a {type(arg).__name__}"
-            )
-    used = [function.__globals__.get(name, torch) for name in _names_in(function.__code__)]
-    for value in used:
-        if isinstance(value, torch.nn.Module) or not (callable(value) or isinstance(value, types.ModuleType)):
-            raise Unsupported("an exported program keeps no state of Python's")
-    if function.__closure__:
-        raise Unsupported("an exported program keeps no state of Python's")
+            raise Unsupported("an exported program takes only plain tensors and numbers")
+    if _uses_state(function, []) or torch._C._is_any_autocast_enabled():
+        raise Unsupported("an exported program follows no state of Python's, and no mode of its caller's")
 
 
 def _dimension_order(tensor: Any) -> List[int]:
@@ -160,9 +168,9 @@ def _kind_of(leaf: Any) -> Any:
 
 
 def _sharing(tensors: List[Any]) -> List[List[int]]:
-    """For each, the earlier ones that are on its storage."""
-    storages = [tensor.untyped_storage().data_ptr() for tensor in tensors]
-    return [[j for j in range(i) if storages[j] == storage != 0] for i, storage in enumerate(storages)]
+    """For each, the others that are on its storage."""
+    storages = list(enumerate(tensor.untyped_storage().data_ptr() for tensor in tensors))
+    return [[j for j, other in storages if j != i and other == own != 0] for i, own in storages]
 
 
 def _accepts(guards: Any, tensors: List[Any]) -> bool:
@@ -182,20 +190,19 @@ def _written_by(node: Any) -> Iterator[Any]:
             yield from (each.meta["val"] for each in pytree.tree_leaves(given) if each is not None)
 
 
-def _writes_inputs(program: Any) -> bool:
-    """Declines a change of an input's sizes or strides."""
-    inputs = [node.meta["val"] for node in program.graph.find_nodes(op="placeholder")]
-    storages = {value.untyped_storage()._cdata for value in inputs if torch.is_tensor(value)}
+def _written_inputs(program: Any, count: int) -> List[int]:
+    """Among the last `count`, which are the user's. Declines a change of an input's sizes or strides."""
+    inputs = program.graph.find_nodes(op="placeholder")
+    storages = [node.meta["val"].untyped_storage()._cdata for node in inputs[len(inputs) - count :]]
     graphs = [each.graph for each in program.graph_module.modules() if isinstance(each, torch.fx.GraphModule)]
-    writers = [
-        node.target
-        for graph in graphs
-        for node in graph.nodes
-        if any(value.untyped_storage()._cdata in storages for value in _written_by(node))
-    ]
-    if any(torch.Tag.inplace_view in op.tags and "detach" not in str(op) for op in writers):
-        raise Unsupported("an exported program does not change the layout of an input")
-    return any(torch.Tag.inplace_view not in op.tags for op in writers)
+    written = set()
+    for node in (node for graph in graphs for node in graph.nodes):
+        for storage in {value.untyped_storage()._cdata for value in _written_by(node)}.intersection(storages):
+            if torch.Tag.inplace_view not in node.target.tags:
+                written.add(storage)
+            elif "detach" not in str(node.target):
+                raise Unsupported("an exported program does not change the layout of an input")
+    return [i for i, storage in enumerate(storages) if storage in written]
 
 
 def _saved_and_loaded(program: Any) -> Any:

@@ -1,7 +1,7 @@
 """How a compile path says that it does not take a program. The verdict is then inconclusive."""
 
 import contextlib
-from typing import Iterator
+from typing import Iterator, Type
 
 
 class Unsupported(Exception):
@@ -9,11 +9,11 @@ class Unsupported(Exception):
 
 
 @contextlib.contextmanager
-def refusing(who: str) -> Iterator[None]:
-    """An error in here is a refusal, unless it is the machine's."""
+def refusing(who: str, *findings: Type[Exception]) -> Iterator[None]:
+    """An error in here is a refusal, unless it is the machine's or one of `findings`."""
     try:
         yield
-    except (Unsupported, OSError, MemoryError):
+    except (Unsupported, OSError, MemoryError, *findings):
         raise
     except Exception as error:
         cause: BaseException = error

@@ -9,8 +9,10 @@ import dis
 import functools
 import importlib
 import inspect
+import math
+import re
 import types
-from typing import Any, Dict, Iterator
+from typing import Any, Dict, Iterator, List
 from unittest import mock
 
 import torch
@@ -26,11 +28,12 @@ from triton.compiler.compiler import ASTSource, make_backend
 from .refusal import Unsupported, refusing
 from .triton_blocks import TUNING, chosen_config, compile_with_blocks, with_tuning
 from .triton_launch import DeviceAssertion, IllegalAccess, Launch
-from .ttir import Statement, read_kernel
+from .ttir import read_kernel
 
 _H100 = {"type": "cuda", "index": 0, "multi_processor_count": 132, "cc": 90, "major": 9, "warp_size": 32}
 _H100.update(regs_per_multiprocessor=65536, max_threads_per_multi_processor=2048, max_threads_per_block=1024)
 _TARGET = GPUTarget("cuda", 90, 32)
+_MISFIT = "the simulated GPU does not fit this release"
 
 # These choose by the kind of device how loops are split, ordered, fused and laid out. Those that choose other
 # arithmetic, to match CUDA's eager kernels, are not here: eager mode runs on the CPU.
@@ -92,44 +95,63 @@ def _deciding_for_gpu() -> Iterator[None]:
         yield
 
 
-def _kernel_ir(autotuner: Any, config: Any) -> Statement:
-    """An error of Triton's in here is one that a GPU's user gets too."""
-    with refusing("the simulated GPU does not fit this release"):
-        meta = autotuner._create_compile_meta(config)
-        options = autotuner._create_compile_options(config, meta)
-        source = ASTSource(autotuner.fn, meta["signature"], meta["constants"], meta["configs"][0])
-        # Before sm_90, the first stage also turns tensor descriptors into pointers.
-        target = GPUTarget("cuda", 80, 32)
-        backend, context = make_backend(target), ir.context()
-        stages: Dict[str, Any] = {}
-        parsed = backend.parse_options(options)
-        backend.add_stages(stages, parsed, source.language)
-        ir.load_dialects(context)
-        backend.load_dialects(context)
-        functions, modules = backend.get_codegen_implementation(parsed), backend.get_module_map()
-    module = stages["ttir"](source.make_ir(target, parsed, functions, modules, context), {})
-    if TUNING.get("assemble"):
-        triton.compile(source, target=_TARGET, options=options)
-    return read_kernel(module.str_nodebug())
+class _Kernel:
+    """One configuration of a kernel. An error of Triton's in here is one that a GPU's user gets too."""
+
+    def __init__(self, autotuner: Any, config: Any) -> None:
+        with refusing(_MISFIT):
+            self._function, self._meta = autotuner.fn, autotuner._create_compile_meta(config)
+            self._options = autotuner._create_compile_options(config, self._meta)
+            self._hints = self._meta["configs"][0]
+            source = self._source(self._hints)
+            # Before sm_90, the first stage also turns tensor descriptors into pointers.
+            target = GPUTarget("cuda", 80, 32)
+            backend, context = make_backend(target), ir.context()
+            stages: Dict[str, Any] = {}
+            options = backend.parse_options(self._options)
+            backend.add_stages(stages, options, source.language)
+            ir.load_dialects(context)
+            backend.load_dialects(context)
+            functions, modules = backend.get_codegen_implementation(options), backend.get_module_map()
+        module = stages["ttir"](source.make_ir(target, options, functions, modules, context), {})
+        self.ir = read_kernel(module.str_nodebug())
+        if TUNING.get("assemble"):
+            self._memory_instructions(self._hints)
+
+    def _source(self, hints: Any) -> Any:
+        return ASTSource(self._function, self._meta["signature"], self._meta["constants"], hints)
+
+    def _memory_instructions(self, hints: Any) -> List[str]:
+        """Compiles it to machine code."""
+        compiled = triton.compile(self._source(hints), target=_TARGET, options=self._options)
+        return re.findall(r"\b(?:ld|st|atom|red)\.global\S*", compiled.asm["ptx"])
+
+    def check_hints(self, arguments: Dict[str, Any]) -> None:
+        """A wrong promise of a multiple of 16 does harm if the compiler has made wider accesses for it."""
+        for (index,), hints in self._hints.items():
+            name = self._function.arg_names[index]
+            value = arguments.get(name, 0)
+            divisor = math.gcd(value.data_ptr() if torch.is_tensor(value) else value, 16)
+            if ["tt.divisibility", 16] not in hints or divisor == 16:
+                continue
+            truth = {**self._hints, (index,): [["tt.divisibility", divisor]]}
+            if self._memory_instructions(truth) != self._memory_instructions(self._hints):
+                raise IllegalAccess(f"a kernel makes misaligned accesses\n{name} is not a multiple of 16")
 
 
 def _launch(autotuner: Any, *args: Any, stream: Any = None) -> None:
-    with refusing("the simulated GPU does not fit this release"):
+    with refusing(_MISFIT):
         config = chosen_config(autotuner)
     kernels = vars(autotuner).setdefault("simulated", {})
     key = str(config), TUNING.get("assemble")
     if key not in kernels:
-        kernels[key] = _kernel_ir(autotuner, config)
+        kernels[key] = _Kernel(autotuner, config)
     args, grid = autotuner._interpret_args_grid(args, config)
-    try:
+    with refusing("the simulated GPU fails", IllegalAccess, DeviceAssertion):
         given = zip(autotuner._launcher_arg_names(config), args)
-        constants = autotuner.triton_meta["constants"]
-        Launch(kernels[key], {name: arg for name, arg in given if name not in constants}, grid).run()
-    except (IllegalAccess, DeviceAssertion):
-        raise
-    except Exception:
-        with refusing("the simulated GPU fails"):
-            raise
+        arguments = {name: arg for name, arg in given if name not in autotuner.triton_meta["constants"]}
+        kernels[key].check_hints(arguments)
+        Launch(kernels[key].ir, arguments, grid).run()
 
 
 @functools.lru_cache(None)
@@ -155,7 +177,7 @@ def compile_to_triton(function: Any, device: str, tuning: Dict[str, int], **opti
         return compile_with_blocks(function, tuning, **options)
     if torch._inductor.config.cpp_wrapper:
         raise Unsupported("the simulated GPU cannot be called from a C++ wrapper")
-    with refusing("the simulated GPU does not fit this release"):
+    with refusing(_MISFIT):
         _simulate_gpu()
     settings = {"cpu_backend": "triton", "disable_padding_cpu": False}
     return with_tuning(torch.compile(function, options=settings, **options), tuning)

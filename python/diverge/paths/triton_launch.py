@@ -49,8 +49,6 @@ class Launch:
         assert len(parameters) == len(arguments), "the kernel takes other arguments"
         for (parameter, declaration), (name, value) in zip(parameters, arguments.items()):
             _, element, is_pointer = types_in(declaration)[0]
-            if "tt.divisibility = 16" in declaration and (value.data_ptr() if is_pointer else value) % 16:
-                raise IllegalAccess(f"{name} is not a multiple of 16, as the kernel was told it would be")
             self._arguments[parameter] = self._map(name, value) if is_pointer else convert(value, element)
 
     def run(self) -> None:

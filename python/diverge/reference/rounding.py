@@ -8,6 +8,7 @@ from typing import Any
 import torch
 
 from ..op_call import OpCall
+from . import gpu
 from .accuracy import ACCUMULATED_IN_PLACE, BOUNDED, SELECTIONS, SOMETIMES_SUBTRACTING, Accuracy
 from .dice import Dice
 from .shadows import HALVES, WIDER, run_wide
@@ -43,6 +44,9 @@ class Rounding:
     """For one call. `wide` is that call widened; it must not have run yet, nor must `call`."""
 
     def __init__(self, call: OpCall, wide: OpCall, accuracy: Accuracy, dice: Dice) -> None:
+        self._flushing = gpu.Flushing(wide, dice) if gpu.is_on_gpu(call) else None
+        if self._flushing and call.name in gpu.APPROXIMATED:
+            accuracy = Accuracy.ELEMENTARY if accuracy is Accuracy.ROUNDED else accuracy
         self._name = call.name
         self._accuracy = accuracy
         self._dice = dice
@@ -81,6 +85,8 @@ class Rounding:
             moved = torch.where(differs & self._dice.coins(wide), eager, moved)
         if moved.is_complex():
             return moved
+        if self._flushing and narrow.dtype != torch.float64:
+            moved = self._flushing.move(position, moved)
         may_cancel = len(self._operands) > 1 or SOMETIMES_SUBTRACTING.search(self._name)
         if (
             self._accuracy is Accuracy.COMPOSITE

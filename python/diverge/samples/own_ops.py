@@ -26,9 +26,10 @@ _SCALARS: dict[str, tuple[Any, ...]] = {
 def learn(request: Json, channel: Channel) -> None:
     """A message for each call of the op that is called "name", or one with a "problem"."""
     callee = "torch.ops." + request["name"].replace("::", ".")
-    given = [example for example in _given_examples() if example.callee == callee]
+    place = functools.partial(_moved, request["device"])
+    given = [example.map(place) for example in _given_examples() if example.callee == callee]
     torch.manual_seed(0)
-    guesses = _guesses(callee)
+    guesses = [example.map(place) for example in _guesses(callee)]
     floats = [example for example in guesses if all(t.is_floating_point() for t in example.operands())]
     # An op may take operands for which it was never meant, so what the user has shown goes first.
     valid = next(
@@ -121,6 +122,10 @@ def _from_schema(
 
 def _cast(dtype: Any, value: Any) -> Any:
     return value.to(dtype) if isinstance(value, torch.Tensor) and value.is_floating_point() else value
+
+
+def _moved(device: str, value: Any) -> Any:
+    return value.to(device) if isinstance(value, torch.Tensor) else value
 
 
 def _copy(value: Any) -> Any:

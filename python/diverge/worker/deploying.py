@@ -60,7 +60,7 @@ def keep_onnx_registry(name: str) -> None:
     @functools.lru_cache(None)
     def memoize() -> None:
         registry = importlib.import_module("torch.onnx._internal.exporter._registration").ONNXRegistry
-        registry.from_torchlib = functools.lru_cache(None)(registry.from_torchlib)
+        registry.from_torchlib = staticmethod(functools.lru_cache(None)(registry.from_torchlib))
 
     def memoizing(export: Any) -> Any:
         def memoized(*args: Any, **options: Any) -> Any:

@@ -1,6 +1,7 @@
 #include "engine/backends/cuda/toolkit/libraries.h"
 
 #include <cuda.h>
+#include <nvrtc.h>
 
 namespace diverge::backends::cuda {
 namespace {
@@ -30,7 +31,16 @@ SharedLibrary load_driver() {
   }
 }
 
-SharedLibrary load_nvrtc() { return load_from_toolkit(fmt::format("libnvrtc.so.{}", kMajor)); }
+SharedLibrary load_nvrtc() {
+  SharedLibrary nvrtc = load_from_toolkit(fmt::format("libnvrtc.so.{}", kMajor));
+  // NVRTC opens this by its bare name, which the loader may not find unless it is loaded already.
+  int major = 0;
+  int minor = 0;
+  DIVERGE_FIND(nvrtc, nvrtcVersion)(&major, &minor);
+  load_from_toolkit(fmt::format("libnvrtc-builtins.so.{}.{}", major, minor));
+  return nvrtc;
+}
+
 SharedLibrary load_cublas() { return load_from_toolkit(fmt::format("libcublas.so.{}", kMajor)); }
 
 }  // namespace diverge::backends::cuda
