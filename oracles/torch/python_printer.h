@@ -47,7 +47,4 @@ std::string python_script(const Program& program, const ScriptOptions& options =
 std::string python_module(const Program& program, const std::string& device, const std::string& library,
                           bool names_every_value = false);
 
-// Statements that set `compiled` to `fn` as this compile path compiles it.
-std::string python_compile(const Program& program, const std::string& path);
-
 }  // namespace diverge
