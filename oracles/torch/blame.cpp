@@ -14,15 +14,6 @@ namespace {
 
 using nlohmann::json;
 
-// A part of Inductor, and what switches it off: a setting, or for a value of "..." a function that is
-// skipped.
-struct Switch {
-  const char* culprit;
-  const char* name;
-  const char* value = "False";
-  const char* module = "torch._inductor.config";
-};
-
 constexpr const char* kPostGrad = "torch._inductor.fx_passes.post_grad";
 
 // The first that makes the divergence go is the culprit. So a pass comes before the group that it is in, and
@@ -148,6 +139,8 @@ class Blamer {
 };
 
 }  // namespace
+
+std::span<const Switch> inductor_switches() { return kSwitches; }
 
 Blame blame_in_torch(Runtime& runtime, const Program& program, const Verdict& verdict) {
   return Blamer(runtime, program, verdict).run();
