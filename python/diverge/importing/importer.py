@@ -42,7 +42,7 @@ class _Call:
 def import_script(request: Json, channel: Channel) -> None:
     """Sends {"program": text} for each group of calls that one function can make, and {"obstacle": construct}
     for the calls that none can."""
-    interceptor = Interceptor(request["path"], request["backend"])
+    interceptor = Interceptor(request["path"], request["backend"], request["script"])
     importer = _Importer(interceptor, request)
     interceptor.run(importer)
     # Each cotangent reaches other code in a compiled backward, and the script's own is not kept.
