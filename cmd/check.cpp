@@ -2,10 +2,12 @@
 
 #include "cmd/console.h"
 #include "cmd/present.h"
+#include "cmd/script_report.h"
 #include "cmd/workbench.h"
 #include "engine/ir/text_format.h"
 #include "fuzz/triage/admit.h"
 #include "fuzz/triage/bisection.h"
+#include "reports/layers_page.h"
 
 namespace diverge::cmd {
 namespace {
@@ -13,38 +15,32 @@ namespace {
 struct Checked {
   std::string file;
   std::optional<Program> program;  // unless it is a script
-  Verdict verdict;
-  std::string error;    // why it could not be judged
-  bool ran = false;     // the error, if any, is from running it
-  std::string finding;  // its ID, once it is stored
+  ScriptReport report;             // for a program, only the verdict
+  std::string error;               // why it could not be judged
+  bool ran = false;                // the error, if any, is from running it
+  std::string finding;             // its ID, once it is stored
 };
 
-void check_one(Checked& checked, Workbench& bench, Workbench& script_bench) {
+void check_one(Checked& checked, const CheckOptions& options, Workbench& bench, Workbench& script_bench) {
   try {
-    if (is_script(checked.file)) {
-      require_file(checked.file);
-    } else {
-      checked.program = read_program(checked.file);
+    if (bench.runs(checked.file)) {
+      const ScriptCommand command = bench.command_of(checked.file);
+      checked.ran = true;
+      checked.report = script_bench.check_script(command, options);
+      return;
     }
+    checked.program = read_program(checked.file);
     checked.ran = true;
-    checked.verdict =
-        checked.program ? bench.target().confirm(*checked.program) : script_bench.check_script(checked.file);
-    if (checked.program) bench.look_behind(*checked.program, checked.verdict);
+    checked.report.verdict = bench.target().confirm(*checked.program);
+    bench.look_behind(*checked.program, checked.report.verdict);
   } catch (const BadInput& error) {
     checked.error = error.what();
   }
 }
 
-void print_result(const Checked& checked, bool with_detail) {
-  const Verdict& verdict = checked.verdict;
-  print_line(
-      fmt::format("{}: {}{}", checked.file, verdict.diverges() ? "diverge, " : "", verdict_text(verdict)));
-  if (with_detail && verdict.diverges() && !verdict.detail.empty()) print_line(indented(verdict.detail));
-}
-
 Json result_of(const Checked& checked) {
   Json members = {{"file", checked.file}};
-  members.update(json_of(checked.verdict));
+  members.update(json_of(checked.report));
   if (!checked.error.empty()) members.update({{"verdict", "error"}, {"reason", checked.error}});
   if (!checked.finding.empty()) members["finding"] = checked.finding;
   return members;
@@ -53,9 +49,9 @@ Json result_of(const Checked& checked) {
 void store(const Arguments& arguments, Workbench& bench, std::vector<Checked>& results) {
   std::vector<Candidate> candidates;
   for (const Checked& checked : results) {
-    if (!checked.verdict.diverges()) continue;
+    if (!checked.report.verdict.diverges()) continue;
     // An imported script has steps of its own, and so a verdict of its own.
-    Repro repro = checked.program ? Repro{.program = *checked.program, .verdict = checked.verdict}
+    Repro repro = checked.program ? Repro{.program = *checked.program, .verdict = checked.report.verdict}
                                   : bench.load(checked.file);
     candidates.push_back({std::move(repro.program), std::move(repro.verdict)});
   }
@@ -65,7 +61,7 @@ void store(const Arguments& arguments, Workbench& bench, std::vector<Checked>& r
       admit(corpus, bench.target(), std::move(candidates), arguments.command_line, bench.options().backend);
   auto id = ids.begin();
   for (Checked& checked : results) {
-    if (checked.verdict.diverges()) checked.finding = *id++;
+    if (checked.report.verdict.diverges()) checked.finding = *id++;
     if (checked.finding.empty()) continue;
     say(fmt::format("{}: stored as {}  {}", checked.file, checked.finding,
                     headline(corpus.finding(checked.finding))));
@@ -73,9 +69,18 @@ void store(const Arguments& arguments, Workbench& bench, std::vector<Checked>& r
 }
 
 std::vector<Checked> check_all(const Arguments& arguments) {
-  const std::vector<std::string> named = arguments.all("FILE");
-  const std::vector<std::string> files = expand_directories(named);
-  const bool has_script = std::any_of(files.begin(), files.end(), is_script);
+  const bool is_module = arguments.has("--module");
+  const std::string first = subject_of(arguments, "FILE");
+  const std::vector<std::string> named = is_module ? std::vector{first} : arguments.all("FILE");
+  const std::vector<std::string> files = is_module ? named : expand_directories(named);
+  const bool has_script = is_module || std::any_of(files.begin(), files.end(), is_script);
+  const CheckOptions options{.most_calls = arguments.integer("--calls", 0, 1),
+                             .locates = !arguments.has("--no-locate") && !arguments.has("--git-bisect"),
+                             .draws_layers = arguments.has("--html")};
+  if (options.draws_layers && (files.size() > 1 || !has_script)) throw BadInput("--html draws one script");
+  if (options.draws_layers && arguments.json() && arguments.text("--html") == "-")
+    throw BadInput("with --json, --html must name a file");
+  if (options.draws_layers) check_writable(arguments.text("--html"));
   // A script among the files does not move the others off the engine.
   Workbench bench(arguments, std::all_of(files.begin(), files.end(), is_script) ||
                                  (has_script && arguments.has("--store")));
@@ -85,10 +90,16 @@ std::vector<Checked> check_all(const Arguments& arguments) {
   for (const std::string& file : files) {
     if (stop_signal() != 0) throw Interrupted();
     Checked& checked = results.emplace_back(Checked{.file = file});
-    check_one(checked, bench, bench.is_torch() ? bench : for_scripts);
-    if (!checked.error.empty()) say("diverge: " + checked.error);
+    check_one(checked, options, bench, bench.is_torch() ? bench : for_scripts);
+    if (!checked.error.empty()) {
+      say("diverge: " + checked.error);
+      continue;
+    }
     const bool is_named = std::find(named.begin(), named.end(), file) != named.end();
-    if (checked.error.empty() && !arguments.json()) print_result(checked, is_named);
+    const std::string text = file + ": " + report_text(checked.report, is_named);
+    if (!arguments.json()) print_line(text);
+    if (options.draws_layers)
+      write_file(arguments.text("--html"), reports::layers_page(file, text, checked.report));
   }
   if (arguments.has("--store")) store(arguments, bench, results);
   std::vector<Json> listed;
@@ -101,7 +112,8 @@ int git_bisect_status(const Arguments& arguments) {
   int status = kNothingToReport;
   for (const Checked& checked : check_all(arguments)) {
     if (!checked.ran) return kAbortBisection;
-    const Health health = checked.error.empty() ? health_of(checked.verdict, std::nullopt) : Health::Unusable;
+    const Health health =
+        checked.error.empty() ? health_of(checked.report.verdict, std::nullopt) : Health::Unusable;
     if (health == Health::Bad) status = kDivergence;
     if (health == Health::Unusable && status != kDivergence) status = kSkipCommit;
   }
@@ -115,7 +127,7 @@ int run(const Arguments& arguments) {
   int status = kNothingToReport;
   bool judged_any = false;
   for (const Checked& checked : check_all(arguments)) {
-    const Verdict& verdict = checked.verdict;
+    const Verdict& verdict = checked.report.verdict;
     if (verdict.diverges() && verdict.standing != Standing::Old) status = std::max(status, kDivergence);
     if (!checked.error.empty()) status = kBadInput;
     judged_any |= verdict.outcome == Outcome::Agree || verdict.diverges() ||
@@ -130,14 +142,19 @@ Command check_command() {
   return {"check",
           "Judge .dvg programs or ordinary Python scripts",
           "A .py file is EXECUTED, with torch.compile intercepted: check only scripts that you trust.\n"
-          "Without --python, scripts run on the python3 on PATH, and programs on the embedded engine.\n"
+          "Its own arguments come after `--`. Without --python, scripts run in the environment that pip\n"
+          "installed diverge into, or else on the python3 on PATH, and programs on the embedded engine.\n"
           "Exits 4 if nothing could be judged.",
-          {"check program.dvg", "check repro.py --python .venv", "check repro.py --git-bisect"},
+          {"check program.dvg", "check repro.py --python .venv", "check train.py --calls 3 -- --batch-size 8",
+           "check -m pytest -- tests/test_model.py", "check repro.py --git-bisect"},
           {{.name = "FILE",
             .value = "FILE",
             .help = "Programs, scripts, or directories of programs",
-            .required = true,
             .many = true},
+           module_option(),
+           {"--calls", "N", "Stop a script after this many compiled calls"},
+           {"--no-locate", "", "Give only the verdict on a script, without looking for the place"},
+           {"--html", "OUT", "Draw the error through the layers of a script's model"},
            baseline_option(),
            {"--git-bisect", "", "For `git bisect run`: exit 125 where the build is unusable"},
            {"--store", "", "Minimize what diverges, and add it to the corpus"}},

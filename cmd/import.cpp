@@ -6,9 +6,9 @@ namespace diverge::cmd {
 namespace {
 
 int run(const Arguments& arguments) {
-  const std::string script = arguments.text("SCRIPT");
+  const std::string script = subject_of(arguments, "SCRIPT");
   const std::string output = arguments.text("--output");
-  if (!is_script(script))
+  if (!is_script(script) && !arguments.has("--module"))
     throw BadInput("{}: `import` takes a Python script, whose name ends in .py", script);
   if (output == "-" && arguments.json()) throw BadInput("with --json, -o must name a file");
   check_writable(output);
@@ -31,12 +31,11 @@ int run(const Arguments& arguments) {
 Command import_command() {
   return {"import",
           "Capture what a script compiles as a .dvg program",
-          "The script is EXECUTED. The program is written only if it has the script's verdict.",
+          "The script is EXECUTED. The program is written only if it has the script's verdict.\n"
+          "The script's own arguments come after `--`.",
           {"import repro.py --python .venv -o repro.dvg"},
-          {{.name = "SCRIPT",
-            .value = "FILE",
-            .help = "A Python script that uses torch.compile",
-            .required = true},
+          {{.name = "SCRIPT", .value = "FILE", .help = "A Python script that uses torch.compile"},
+           module_option(),
            {.name = "--output", .value = "OUT", .help = "The program to write", .required = true}},
           run};
 }

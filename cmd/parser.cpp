@@ -5,6 +5,8 @@
 #include <CLI/Formatter.hpp>
 
 #include "cmd/console.h"
+#include "cmd/judge.h"
+#include "cmd/workbench.h"
 #include "engine/core/error.h"
 #include "engine/core/text.h"
 
@@ -16,7 +18,7 @@ constexpr const char* kDescription =
 constexpr const char* kFooter = R"(Examples:
   diverge fuzz                                  fuzz the embedded engine briefly
   diverge fuzz --python .venv --time 10m        fuzz torch.compile
-  diverge check repro.py                        judge a script of your own
+  diverge check train.py -- --epochs 1          bug or rounding in your script, and where?
   diverge export ID --format py -o repro.py     write a finding as a standalone script
   diverge COMMAND --help                        options and examples
 
@@ -30,7 +32,9 @@ void declare(CLI::App& app, const Option& option, const std::string& group) {
     app.add_flag(option.name, help)->disable_flag_override()->group(group);
     return;
   }
-  CLI::Option* declared = app.add_option(option.name == "--output" ? "-o,--output" : option.name);
+  CLI::Option* declared = app.add_option(option.name == "--output"   ? "-o,--output"
+                                         : option.name == "--module" ? "-m,--module"
+                                                                     : option.name);
   declared->description(help)->type_name(option.name.starts_with('-') ? option.value : "")->group(group);
   declared->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
   if (option.many) declared->expected(1, -1)->allow_extra_args();
@@ -38,6 +42,7 @@ void declare(CLI::App& app, const Option& option, const std::string& group) {
 
 void declare(CLI::App& app, const Command& command) {
   CLI::App* subcommand = app.add_subcommand(command.name, command.summary);
+  if (command.summary.empty()) subcommand->group("");
   for (const Option& option : command.options) declare(*subcommand, option, "Options");
   for (const Option& option : shared_options()) declare(*subcommand, option, "Shared options");
   std::string footer = command.details.empty() ? "Examples:" : command.details + "\n\nExamples:";
@@ -87,6 +92,19 @@ Arguments read_arguments(const CLI::App& app, const Command& command) {
   return arguments;
 }
 
+// What follows a script and then `--` is the script's. Any other `--` only ends the options.
+std::vector<std::string>::const_iterator end_of_ours(const std::vector<std::string>& words) {
+  const auto dashes = std::ranges::find(words, "--");
+  bool has_script = false;
+  for (auto word = words.begin(); word != dashes; ++word) {
+    const bool is_value =
+        word != words.begin() && (word[-1] == "-o" || word[-1] == "--output" || word[-1] == "--preload");
+    has_script |= word->starts_with("-m") || word->starts_with("--module") ||
+                  (!is_value && !word->starts_with('-') && is_script(*word));
+  }
+  return has_script ? dashes : words.end();
+}
+
 }  // namespace
 
 std::optional<Invocation> parse_command_line(const std::vector<std::string>& words,
@@ -94,7 +112,8 @@ std::optional<Invocation> parse_command_line(const std::vector<std::string>& wor
   CLI::App app(kDescription, "diverge");
   app.allow_extras()->require_subcommand(0, 1);
   app.set_version_flag("--version", "diverge " + version);
-  const std::vector<Command> all = commands();
+  std::vector<Command> all = commands();
+  all.push_back(judge_command());
   std::vector<std::string> names;
   for (const Command& command : all) {
     declare(app, command);
@@ -103,8 +122,9 @@ std::optional<Invocation> parse_command_line(const std::vector<std::string>& wor
   for (const Option& option : shared_options()) declare(app, option, "Shared options");
   app.footer(kFooter);
 
+  const auto ours = end_of_ours(words);
   try {
-    std::vector<std::string> reversed(words.rbegin(), words.rend());
+    std::vector<std::string> reversed(std::make_reverse_iterator(ours), words.rend());
     if (!words.empty() && words.front() == "help") {
       reversed.pop_back();
       reversed.insert(reversed.begin(), "--help");
@@ -121,6 +141,11 @@ std::optional<Invocation> parse_command_line(const std::vector<std::string>& wor
   for (const Command& command : all) {
     if (!app.got_subcommand(command.name)) continue;
     Invocation invocation{command, read_arguments(app, command)};
+    if (ours != words.end()) {
+      if (std::ranges::count(command.options, "--module", &Option::name) == 0)
+        throw BadInput("only `check`, `import` and `minimize` pass arguments to a script");
+      invocation.arguments.values["--"].assign(ours + 1, words.end());
+    }
     invocation.arguments.command_line = shell_words(words);
     return invocation;
   }

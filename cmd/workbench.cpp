@@ -1,6 +1,7 @@
 #include "cmd/workbench.h"
 
 #include <algorithm>
+#include <cstdlib>
 #include <filesystem>
 
 #include "cmd/console.h"
@@ -13,6 +14,7 @@
 #include "fuzz/triage/unmask.h"
 #include "oracles/likeness.h"
 #include "oracles/native/native_target.h"
+#include "oracles/torch/process/scratch.h"
 
 namespace diverge::cmd {
 namespace {
@@ -23,6 +25,12 @@ bool is_finding_id(const std::string& subject) {
   std::error_code error;
   return subject.find_first_not_of("0123456789abcdef") == std::string::npos &&
          !fs::is_regular_file(subject, error);
+}
+
+ScriptCommand write_cut(const Cut& cut, const Scratch& scratch) {
+  scratch.write("cut.py", cut.script);
+  scratch.write("cut.pt", cut.tensors);
+  return {.path = scratch.path() + "/cut.py", .text = cut.script};
 }
 
 }  // namespace
@@ -42,7 +50,8 @@ TargetOptions target_options(const Arguments& arguments, bool needs_torch) {
       throw EnvironmentError("{} is empty; if a command was to print the path, that command failed", option);
   }
   catch_stop_signals();
-  return {.python = torch ? arguments.text("--python", "python3") : "",
+  const char* installed_for = std::getenv("DIVERGE_PYTHON");
+  return {.python = torch ? arguments.text("--python", installed_for ? installed_for : "python3") : "",
           .device = arguments.text("--device", "cpu"),
           .backend = arguments.text("--backend"),
           .preload = arguments.all("--preload"),
@@ -56,6 +65,19 @@ bool is_script(const std::string& path) { return has_suffix(path, ".py"); }
 void require_file(const std::string& path) {
   if (std::error_code error; !fs::is_regular_file(path, error))
     throw BadInput("{}: there is no such file", path);
+}
+
+Option module_option() {
+  return {"--module", "MODULE", "Run a module in place of a script, as `python -m` does"};
+}
+
+std::string subject_of(const Arguments& arguments, const std::string& positional) {
+  if (arguments.has("--module") && arguments.has(positional))
+    throw BadInput("-m does not go with '{}'; a module's arguments come after `--`",
+                   arguments.text(positional));
+  if (!arguments.has("--module") && !arguments.has(positional))
+    throw BadInput("{} is required, or -m MODULE", positional);
+  return arguments.text(arguments.has("--module") ? "--module" : positional);
 }
 
 std::vector<std::string> expand_directories(const std::vector<std::string>& paths) {
@@ -78,7 +100,10 @@ std::vector<std::string> expand_directories(const std::vector<std::string>& path
 }
 
 Workbench::Workbench(const Arguments& arguments, bool needs_torch)
-    : corpus_(arguments.corpus()), options_(target_options(arguments, needs_torch)) {}
+    : corpus_(arguments.corpus()),
+      module_(arguments.find("--module")),
+      script_arguments_(arguments.all("--")),
+      options_(target_options(arguments, needs_torch || module_)) {}
 
 Target& Workbench::target() {
   if (target_) return *target_;
@@ -97,33 +122,79 @@ ScriptRunner& Workbench::scripts() {
   return *scripts_;
 }
 
-Verdict Workbench::check_on_baseline(const std::string& script, const std::string& backend) {
+Verdict Workbench::check_on_baseline(const ScriptCommand& script, const std::string& backend) {
   try {
-    return baseline_scripts_->check(script, backend);
+    return baseline_scripts_->check(script, {.backend = backend}).verdict;
   } catch (const BadInput& error) {
     return {.outcome = Outcome::Inconclusive, .reason = error.what()};
   }
 }
 
-Verdict Workbench::check_script(const std::string& path) {
-  Verdict verdict = scripts().check(path);
-  if (!verdict.diverges() || options_.baseline.empty()) return verdict;
+ScriptCommand Workbench::command_of(const std::string& subject) const {
+  if (subject != module_) require_file(subject);
+  return {subject, subject == module_, script_arguments_};
+}
+
+ScriptReport Workbench::check_script(const ScriptCommand& command, CheckOptions options) {
+  StatusLine line;
+  if (!command.text)
+    options.on_progress = [&](const std::string& doing) { line.show(command.path + ": " + doing); };
+  ScriptReport report = scripts().check(command, options);
+  Verdict& verdict = report.verdict;
+  if (!verdict.diverges() || options_.baseline.empty()) return report;
   const std::vector<std::string> added = target().added_backends();
   const bool is_forced = std::ranges::count(added, options_.backend) > 0;
   target().self_test(Route::Alone, added.empty() || is_forced ? options_.backend : added.front());
   Verdict there{.outcome = Outcome::Inconclusive};
-  if (!is_forced) there = check_on_baseline(path, options_.backend);
+  if (!is_forced) there = check_on_baseline(command, options_.backend);
   // The script may name a backend that the baseline lacks.
   if (!added.empty() && there.outcome == Outcome::Inconclusive) {
     const std::vector<std::string> stock = target().foundations();
-    there =
-        check_on_baseline(path, stock.back() == target().backends().front() ? stock.back() : stock.front());
+    there = check_on_baseline(command,
+                              stock.back() == target().backends().front() ? stock.back() : stock.front());
   }
   set_standing(verdict, there);
   // The baseline got this call right, and has another bug in a later one.
   if (there.diverges() && is_silent(verdict.kind) && verdict.kind == there.kind && verdict.step < there.step)
     verdict.standing = Standing::Regression;
-  return verdict;
+  return report;
+}
+
+std::optional<Verdict> Workbench::confirm(const Cut& cut, const Verdict& verdict) {
+  const Scratch scratch;
+  const Verdict alone = check_script(write_cut(cut, scratch), {}).verdict;
+  return same_failure(alone, verdict) ? std::optional(alone) : std::nullopt;
+}
+
+Repro Workbench::import(const ScriptCommand& command, const ScriptReport& report) {
+  if (report.deploys)
+    throw BadInput("{}: cannot be imported: it exports a model, and a program cannot express that",
+                   command.path);
+  if (!report.cut) return repro_of_import(command, report.verdict);
+  const Scratch scratch;
+  try {
+    Repro repro = repro_of_import(write_cut(*report.cut, scratch), report.verdict);
+    say(fmt::format("{}: the program holds only what fails alone: {} of {}", command.path, report.cut->ops,
+                    counted(report.cut->ops_of_call, "op")));
+    repro.name = fs::path(command.path).stem();
+    return repro;
+  } catch (const BadInput&) {
+    return repro_of_import(command, report.verdict);
+  }
+}
+
+Repro Workbench::repro_of_import(const ScriptCommand& command, const Verdict& verdict) {
+  ImportedScript imported = scripts().import(command, verdict);
+  for (const std::string& obstacle : imported.left_out)
+    say(fmt::format("warning: {}: some calls are left out, since a program cannot express {}", command.path,
+                    obstacle));
+  Repro repro{.name = fs::path(command.path).stem(),
+              .program = std::move(imported.program),
+              .verdict = std::move(imported.verdict),
+              .build = target().build(),
+              .options = options_};
+  if (!options_.baseline.empty()) judge(repro);
+  return repro;
 }
 
 void Workbench::look_behind(Program& program, Verdict& verdict) {
@@ -138,22 +209,12 @@ void Workbench::look_behind(Program& program, Verdict& verdict) {
 }
 
 Repro Workbench::load(const std::string& subject) {
-  if (is_finding_id(subject)) return repro_of(Corpus(corpus_, Access::Read).finding(subject));
-  Repro repro{.name = fs::path(subject).stem(), .options = options_};
-  if (!is_script(subject)) {
-    repro.program = read_program(subject);
-    return repro;
+  if (runs(subject)) {
+    const ScriptCommand command = command_of(subject);
+    return import(command, check_script(command, {.cutting = Cutting::LargeModels}));
   }
-  require_file(subject);
-  ImportedScript imported = scripts().import(subject);
-  for (const std::string& obstacle : imported.left_out)
-    say(fmt::format("warning: {}: some calls are left out, since a program cannot express {}", subject,
-                    obstacle));
-  repro.program = std::move(imported.program);
-  repro.verdict = std::move(imported.verdict);
-  repro.build = target().build();
-  if (!options_.baseline.empty()) judge(repro);
-  return repro;
+  if (is_finding_id(subject)) return repro_of(Corpus(corpus_, Access::Read).finding(subject));
+  return {.name = fs::path(subject).stem(), .program = read_program(subject), .options = options_};
 }
 
 void Workbench::judge(Repro& repro) {

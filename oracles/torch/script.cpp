@@ -8,6 +8,7 @@
 #include "oracles/torch/canary.h"
 #include "oracles/torch/runtime.h"
 #include "oracles/torch/script_check.h"
+#include "oracles/torch/scripts/reduce.h"
 #include "oracles/torch/torch_target.h"
 
 namespace diverge {
@@ -83,21 +84,27 @@ std::string_view summary(const Verdict& verdict) {
 ScriptRunner::ScriptRunner(TargetOptions options)
     : runtime_(std::make_shared<Runtime>(std::move(options))), target_(make_torch_target(runtime_)) {}
 
-Verdict ScriptRunner::check(const std::string& path, const std::string& backend) {
-  return check_script(*runtime_, path, backend.empty() ? runtime_->options().backend : backend);
+ScriptReport ScriptRunner::check(const ScriptCommand& command, const CheckOptions& options) {
+  return check_script(*runtime_, command, options);
+}
+
+ReducedSource ScriptRunner::reduce(const ScriptCommand& command, const SourceOptions& options) {
+  if (command.is_module)
+    throw BadInput("{}: only a file's source can be reduced; name the module's file", command.path);
+  return reduce_source(*runtime_, command, options);
 }
 
 std::vector<PatchStatus> ScriptRunner::probe_patches() { return probe_script_patches(*runtime_); }
 
-ImportedScript ScriptRunner::import(const std::string& path) {
-  std::optional<Verdict> expected;
+ImportedScript ScriptRunner::import(const ScriptCommand& command, const Verdict& expected) {
+  bool has_tried = false;
   try {
-    return import_with(path, true, expected);
+    return import_with(command, expected, true, has_tried);
   } catch (const BadInput&) {
     // An op of the catalog may take less than its namesake in PyTorch does.
-    if (!expected) throw;
+    if (!has_tried) throw;
     try {
-      return import_with(path, false, expected);
+      return import_with(command, expected, false, has_tried);
     } catch (const BadInput&) {
       // The first reason is the one to give.
     }
@@ -105,12 +112,12 @@ ImportedScript ScriptRunner::import(const std::string& path) {
   }
 }
 
-ImportedScript ScriptRunner::import_with(const std::string& path, bool uses_catalog,
-                                         std::optional<Verdict>& expected) {
-  const json request = {{"path", path},
-                        {"backend", runtime_->options().backend},
-                        {"backends", runtime_->backends()},
-                        {"catalog", uses_catalog ? describe_catalog() : json::array()}};
+ImportedScript ScriptRunner::import_with(const ScriptCommand& command, const Verdict& expected,
+                                         bool uses_catalog, bool& has_tried) {
+  const std::string& path = command.path;
+  json request = script_request(command, runtime_->options().backend);
+  request.update(
+      {{"backends", runtime_->backends()}, {"catalog", uses_catalog ? describe_catalog() : json::array()}});
   const Reply reply = runtime_->run(Lane::Fresh, "importing.importer.import_script", request, kScriptLimits);
   if (reply.death) {
     runtime_->rule_out_machine(*reply.death);
@@ -128,16 +135,15 @@ ImportedScript ScriptRunner::import_with(const std::string& path, bool uses_cata
       throw BadInput("{}: cannot be imported: a program cannot express {}", path, obstacles.front());
     const auto text = message.head.at("program").get<std::string>();
     if (tried.size() == kMostCandidates || !tried.insert(text).second) continue;
-    if (!expected) expected = check(path);
+    has_tried = true;
     try {
       Program program = parse_program(text, "the imported program");
       Verdict verdict = target_->confirm(program);
-      if (survives(*expected, verdict)) return {std::move(program), std::move(verdict), obstacles};
+      if (survives(expected, verdict)) return {std::move(program), std::move(verdict), obstacles};
       problem = fmt::format(
-          "the script's verdict is {}, but its tensor ops alone give {}, so it hangs on something that a "
-          "program "
-          "leaves out, such as Python control flow, containers, modules or hooks",
-          summary(*expected), summary(verdict));
+          "the script's verdict is {}, but the program's is {}, so it needs the values of a large tensor, or "
+          "Python that a program leaves out",
+          summary(expected), summary(verdict));
     } catch (const BadInput& error) {
       problem = error.what();
     }

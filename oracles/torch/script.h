@@ -1,12 +1,13 @@
-// Users' own Python scripts, as pasted from a bug report. Both functions execute the script, in a new
+// Users' own Python scripts, as pasted from a bug report. These functions execute the script, in a new
 // process with torch.compile intercepted. docs/scripts.md says what is compared and what can be imported.
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 
-#include <optional>
 #include "oracles/target.h"
+#include "oracles/torch/scripts/report.h"
 
 namespace diverge {
 
@@ -25,12 +26,15 @@ class ScriptRunner {
 
   // Judges every compiled call against eager on copies of its inputs, whatever the script itself asserts.
   // Throws BadInput if the script cannot be read, compiles nothing, or fails before it does.
-  // `backend`, if given, stands in for the target's own option.
-  Verdict check(const std::string& path, const std::string& backend = "");
+  ScriptReport check(const ScriptCommand& command, const CheckOptions& options);
+  Verdict check(const std::string& path) { return check({.path = path}, {}).verdict; }
 
-  // The compiled function with its inputs, options and calls. Throws BadInput as `check` does, and also,
-  // naming the construct in the way, if there is no such program or it has another verdict.
-  ImportedScript import(const std::string& path);
+  // The compiled function with its inputs, options and calls. Throws BadInput, naming the construct in
+  // the way, if there is no such program or it has another verdict than the script's `expected` one.
+  ImportedScript import(const ScriptCommand& command, const Verdict& expected);
+
+  // Throws BadInput for a module, and if the script does not diverge.
+  ReducedSource reduce(const ScriptCommand& command, const SourceOptions& options);
 
   // Whether scripts can still be intercepted on this PyTorch.
   std::vector<PatchStatus> probe_patches();
@@ -39,8 +43,8 @@ class ScriptRunner {
   Target& target() { return *target_; }
 
  private:
-  // `expected` is the script's own verdict, which is found when there is first a program to hold to it.
-  ImportedScript import_with(const std::string& path, bool uses_catalog, std::optional<Verdict>& expected);
+  ImportedScript import_with(const ScriptCommand& command, const Verdict& expected, bool uses_catalog,
+                             bool& has_tried);
 
   std::shared_ptr<Runtime> runtime_;
   std::unique_ptr<Target> target_;

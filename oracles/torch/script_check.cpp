@@ -1,72 +1,19 @@
 #include "oracles/torch/script_check.h"
 
-#include <map>
-#include <nlohmann/json.hpp>
-
 #include <array>
+#include <filesystem>
+#include <map>
+
 #include "engine/core/text.h"
 #include "oracles/judge/judge.h"
-#include "oracles/torch/decode.h"
 #include "oracles/torch/process/machine.h"
+#include "oracles/torch/scripts/locate.h"
+#include "oracles/torch/scripts/survey.h"
 
 namespace diverge {
 namespace {
 
 using nlohmann::json;
-
-constexpr int kSamples = 24;
-// The judge keeps a step's samples. Once they take this much memory, so few have to do.
-constexpr size_t kSampleBytes = size_t{1} << 29;
-constexpr int kFewestSamples = 6;
-
-// Has the worker make reference runs of the step at hand, while the script waits.
-class LiveReference final : public Reference {
- public:
-  explicit LiveReference(Conversation& worker) : worker_(worker) {}
-
-  std::optional<Trace> baseline() override {
-    std::optional<Sample> widened = ask("baseline");
-    return widened ? std::optional(std::move(widened->trace)) : std::nullopt;
-  }
-
-  std::optional<Sample> sample(int index) override {
-    if (index >= (bytes_ > kSampleBytes ? kFewestSamples : kSamples)) return std::nullopt;
-    return ask(index);
-  }
-
-  // Whether eager code does something else, where the verdict says, when it is told that it is being
-  // compiled.
-  bool depends_on_asking(const StepTrace& eager, const Verdict& verdict) {
-    const std::optional<Sample> told = ask("as if compiled");
-    if (!told) return false;
-    std::array<Trace, 2> sides = {Trace{eager}, told->trace};
-    if (!is_silent(verdict.kind)) return eager.failure.has_value() != sides[1][0].failure.has_value();
-    if (verdict.aspect != Aspect::Aliasing) {
-      for (Trace& side : sides)
-        std::erase_if(side[0].observations,
-                      [&](const auto& seen) { return seen.name != verdict.observation; });
-    }
-    return sides[0][0].observations.size() != sides[1][0].observations.size() ||
-           judge(sides[0], sides[1], *this).diverges();
-  }
-
-  // Why a run that was asked for could not be made.
-  const std::string& trouble() const { return trouble_; }
-
- private:
-  std::optional<Sample> ask(const json& which) {
-    worker_.say({{"run", which}});
-    const std::optional<Message> answer = worker_.next();
-    if (answer) trouble_ = answer->head.value("trouble", trouble_);
-    if (!answer || !answer->head.contains("hazards")) return std::nullopt;
-    bytes_ += answer->blob.size();
-    return Sample{{decode_step(*answer)}, answer->head.at("hazards")};
-  }
-
-  Conversation& worker_;
-  size_t bytes_ = 0;
-  std::string trouble_;
-};
 
 // The verdict on a script, from those on its steps.
 class Ledger {
@@ -76,13 +23,17 @@ class Ledger {
     return found_ && (is_silent(found_->kind) || found_->kind == Kind::SchemaViolation);
   }
 
+  bool would_keep(const Verdict& step) const {
+    return step.diverges() && (!found_ || step.kind < found_->kind);
+  }
+
   void add(Verdict step) {
     step.step = steps_++;
     compared_ = compared_ || step.compared;
     if (step.outcome == Outcome::Inconclusive) ++unchecked_[step.reason];
     if (step.outcome == Outcome::Invalid && invalid_.empty()) invalid_ = step.reason;
     if (step.outcome == Outcome::Agree && excused_.empty()) excused_ = step.reason;
-    if (step.diverges() && (!found_ || step.kind < found_->kind)) found_ = std::move(step);
+    if (would_keep(step)) found_ = std::move(step);
   }
 
   // `ending` says why the script stopped early, if it did.
@@ -124,99 +75,206 @@ class Ledger {
   std::string invalid_, excused_;
 };
 
-// Follows python/diverge/scripts/check.py through one script.
-class ScriptJudge {
+class WorkerPeer final : public Peer {
  public:
-  ScriptJudge(Runtime& runtime, const std::string& path, const std::string& backend)
-      : runtime_(runtime), path_(path), request_({{"path", path}, {"backend", backend}}) {}
+  WorkerPeer(Runtime& runtime, const json& request)
+      : runtime_(runtime), worker_(runtime.converse("scripts.launch.check_script", request, kScriptLimits)) {}
 
-  Verdict run() {
-    if (const std::optional<Failure> death = follow()) return after(*death);
-    const Verdict verdict = ledger_.verdict(ending_);
-    if (verdict.outcome != Outcome::Agree || compiled_something_) return verdict;
-    return {Outcome::Inconclusive, false, "every call fell back to eager"};
-  }
+  std::optional<Message> next() override { return worker_.next(); }
+  void say(const json& message) override { worker_.say(message); }
+  bool has_died() const override { return death().has_value(); }
+  void rule_out_machine(const Failure& failure) const override { runtime_.rule_out_machine(failure); }
+  const std::optional<Failure>& death() const { return worker_.ending().death; }
 
  private:
-  std::optional<Failure> follow() {
-    Conversation worker = runtime_.converse("scripts.check.check_script", request_, kScriptLimits);
-    while (const std::optional<Message> message = worker.next()) {
+  Runtime& runtime_;
+  Conversation worker_;
+};
+
+// Follows one script from step to step.
+class ScriptJudge {
+ public:
+  ScriptJudge(const std::string& python, const CheckOptions& options) : python_(python), options_(options) {}
+
+  // Until the peer ends, or if it `may_leave`, until no later step would count.
+  void follow(Peer& peer, bool may_leave) {
+    while (std::optional<Message> message = peer.next()) {
       const json& head = message->head;
       running_ = head.value("running", running_);
       ending_ = head.value("ending", ending_);
+      report_.complaint = head.value("complaint", report_.complaint);
       compiled_something_ = compiled_something_ || head.value("graphs", 0) > 0;
+      if (head.contains("missing")) {
+        throw EnvironmentError("the script needs a package that is not there; run: {} -m pip install {}",
+                               python_, join(head.at("missing"), " "));
+      }
       if (head.contains("unchecked")) ledger_.add({Outcome::Inconclusive, false, head.at("unchecked")});
-      if (head.contains("step")) judge_step(*message, worker);
+      if (head.contains("call")) {
+        note_call(head);
+      } else if (head.contains("step")) {
+        take_step(peer, std::move(*message));
+      } else {
+        continue;
+      }
+      const bool is_over = ledger_.is_settled() || report_.evidence.stopped_early;
+      if (is_over && may_leave) return;
+      peer.say({{"settled", is_over}});
     }
-    return worker.ending().death;
   }
 
-  // The compiled side follows the eager one.
-  void judge_step(const Message& eager, Conversation& worker) {
-    const std::optional<Message> compiled = worker.next();
-    if (!compiled) return;
-    Trace expected(1), actual(1);
-    expected[0] = decode_step(eager);
-    actual[0] = decode_step(*compiled);
-    if (actual[0].failure) runtime_.rule_out_machine(*actual[0].failure);
-    LiveReference reference(worker);
-    Verdict verdict = judge(expected, actual, reference);
-    const auto give_up = [&](const std::string& reason) {
-      verdict = {Outcome::Inconclusive, verdict.compared, reason};
-    };
-    if (verdict.diverges() && eager.head.contains("suspect")) {
-      // A custom op whose strides are not those that it declares explains any difference.
-      verdict = judge({StepTrace{}}, {StepTrace{decode_failure(eager.head.at("suspect"))}}, reference);
-    } else if (verdict.diverges() && reference.depends_on_asking(expected[0], verdict)) {
-      give_up("the program asks whether it is being compiled");
-    } else if (verdict.diverges() && !reference.trouble().empty()) {
-      give_up(reference.trouble());
-    } else if (!verdict.diverges() && !eager.head.at("unseen").empty()) {
-      give_up(eager.head.at("unseen").front());
-    }
-    // A difference that the reference runs did not live to explain is no finding.
-    if (worker.ending().death) return;
+  bool is_settled() const { return ledger_.is_settled(); }
+  // "eager" or "compiled"; empty before the first compiled call.
+  const std::string& running() const { return running_; }
+
+  void add(Verdict verdict) {
+    if (ledger_.would_keep(verdict)) report_.location = last_call_;
     ledger_.add(std::move(verdict));
-    worker.say({{"settled", ledger_.is_settled()}});
   }
 
-  Verdict after(const Failure& death) {
-    runtime_.rule_out_machine(death);
-    if (death.type == kOutOfMemory) {
-      throw EnvironmentError("{}: checking it takes more than {} MB of memory", path_,
-                             memory_allowance() >> 20);
-    }
-    if (running_.empty()) {
-      throw BadInput("{}: the script fails before it compiles anything: {} {}\n{}", path_, death.type,
-                     death.message, death.log);
-    }
-    // A compiled kernel can corrupt memory and kill the process later, in the script's own code.
-    if (!ledger_.is_settled() && running_ == "compiled" && survives_eagerly()) {
-      NoReference none;
-      ledger_.add(judge({StepTrace{}}, {StepTrace{death}}, none));
-    } else {
-      ledger_.add({Outcome::Inconclusive, false, "the eager run itself died: " + death.type});
-    }
-    return ledger_.verdict("");
+  ScriptReport report() {
+    report_.verdict = ledger_.verdict(ending_);
+    if (report_.verdict.outcome == Outcome::Agree && !compiled_something_)
+      report_.verdict = {Outcome::Inconclusive, false, "every call fell back to eager"};
+    return std::move(report_);
   }
 
-  bool survives_eagerly() {
-    return !runtime_.run(Lane::Fresh, "scripts.check.run_eagerly", request_, kScriptLimits).death;
+ private:
+  void note_call(const json& head) {
+    last_call_ = {.place = decode_place(head.at("place")), .call = head.at("call")};
+    report_.deploys = report_.deploys || head.at("deploys");
+    report_.evidence.stopped_early = options_.most_calls > 0 && last_call_.call > options_.most_calls;
+    options_.on_progress(fmt::format("call {}", last_call_.call));
   }
 
-  Runtime& runtime_;
-  const std::string& path_;
-  const json request_;
+  void take_step(Peer& peer, Message first) {
+    json head = first.head;
+    head.erase("observations");
+    const bool is_heavy = head.value("is_heavy", false), is_new = head.value("is_new", false);
+    const bool is_backward = head.value("backward", false), has_modules = head.value("has_modules", false);
+    std::optional<JudgedStep> step = judge_step(peer, std::move(first), {is_heavy, is_heavy, is_new});
+    if (!step) return;
+    Verdict& verdict = step->verdict;
+    Location location = last_call_;
+    location.call = head.value("of_call", location.call);
+    location.is_backward = is_backward;
+    if (head.contains("damaged_at")) location.place = decode_place(head.at("damaged_at"));
+    count(*step, is_backward);
+
+    if (head.contains("is_new")) {
+      Inquiry inquiry(peer, is_backward, is_heavy);
+      std::optional<int> culprit;
+      if (verdict.outcome == Outcome::Agree && is_new && has_modules) culprit = look_inside(inquiry, *step);
+      if (options_.draws_layers && verdict.compared &&
+          (verdict.diverges() || report_.evidence.layers.empty()))
+        draw_layers(inquiry, true);
+      const bool cuts =
+          has_modules && options_.cutting >= (is_heavy ? Cutting::LargeModels : Cutting::Models);
+      if (ledger_.would_keep(verdict) && (options_.locates || cuts || culprit)) {
+        Locator locator(inquiry, verdict, options_, location);
+        culprit ? locator.start_from(*culprit) : locator.search();
+        report_.cut = cuts ? locator.cut() : std::nullopt;
+        if (options_.locates) locator.blame();
+      }
+    }
+    if (ledger_.would_keep(verdict)) report_.location = location;
+    ledger_.add(std::move(verdict));
+  }
+
+  void count(const JudgedStep& step, bool is_backward) {
+    Evidence& evidence = report_.evidence;
+    if (!step.verdict.compared) return;
+    ++(is_backward ? evidence.backward_passes : evidence.calls);
+    evidence.tensors += step.tensors;
+    const Distance all = combined(step.distances);
+    if (all.norm == 0) return;
+    ++evidence.measured;
+    evidence.eager_error = std::max(evidence.eager_error, all.relative(all.eager));
+    evidence.compiled_error = std::max(evidence.compiled_error, all.relative(all.compiled));
+    evidence.unseen = std::max(evidence.unseen, all.relative(std::max(all.noise(), all.compiled)));
+  }
+
+  // Where the noise of a model's results could hide a fault. If an op has one, the step gets its verdict.
+  std::optional<int> look_inside(Inquiry& inquiry, JudgedStep& step) {
+    Evidence& evidence = report_.evidence;
+    const bool is_noisy = step.is_doubtful || std::ranges::any_of(inquiry.ops(), &RecordedOp::is_half);
+    if (is_noisy) {
+      options_.on_progress(fmt::format("call {}: each kind of op alone", last_call_.call));
+      Survey survey = survey_ops(inquiry, surveyed_.at(inquiry.is_backward() ? 1 : 0));
+      evidence.ops_apart += survey.ops;
+      evidence.unseen_in_op = std::max(evidence.unseen_in_op, survey.unseen);
+      if (survey.culprit) {
+        step.verdict = std::move(survey.step.verdict);
+        step.verdict.title = inquiry.ops().at(*survey.culprit).place.op + " alone: " + step.verdict.title;
+        step.verdict.detail += "\nIn the results of the whole call, rounding hides this.";
+        return survey.culprit;
+      }
+    }
+    const bool rounds = is_noisy || !step.verdict.reason.empty();
+    if (rounds && options_.locates && !options_.draws_layers && evidence.layers.empty())
+      draw_layers(inquiry, false);
+    return std::nullopt;
+  }
+
+  void draw_layers(Inquiry& inquiry, bool compiles) {
+    options_.on_progress(fmt::format("call {}: the error after each layer", last_call_.call));
+    follow_error(inquiry, compiles, report_.evidence);
+  }
+
+  const std::string& python_;
+  const CheckOptions& options_;
   Ledger ledger_;
-  std::string running_;  // "eager" or "compiled"; empty before the first compiled call
-  std::string ending_;
+  ScriptReport report_;
+  Location last_call_;
+  std::array<std::set<std::string>, 2> surveyed_;  // forward and backward
+  std::string running_, ending_;
   bool compiled_something_ = false;
 };
 
 }  // namespace
 
-Verdict check_script(Runtime& runtime, const std::string& path, const std::string& backend) {
-  return ScriptJudge(runtime, path, backend).run();
+json script_request(const ScriptCommand& command, const std::string& backend) {
+  json script = {{"is_module", command.is_module}, {"arguments", command.arguments}};
+  if (command.text) script["text"] = *command.text;
+  return {{"path", command.path}, {"backend", backend}, {"script", script}};
+}
+
+ScriptReport check_script(Runtime& runtime, const ScriptCommand& command, const CheckOptions& options) {
+  const json request =
+      script_request(command, options.backend.empty() ? runtime.options().backend : options.backend);
+  const std::string& given = runtime.options().python;
+  const std::string python = std::filesystem::is_directory(given) ? given + "/bin/python" : given;
+  ScriptJudge steps(python, options);
+  std::optional<Failure> death;
+  {
+    WorkerPeer peer(runtime, request);
+    steps.follow(peer, !options.to_the_end);
+    death = peer.death();
+  }
+  if (!death || steps.is_settled()) return steps.report();
+
+  runtime.rule_out_machine(*death);
+  if (death->type == kOutOfMemory)
+    throw EnvironmentError("{}: checking it takes more than {} MB of memory", command.path,
+                           memory_allowance() >> 20);
+  if (steps.running().empty()) {
+    throw BadInput("{}: the script fails before it compiles anything: {} {}\n{}", command.path, death->type,
+                   death->message, death->log);
+  }
+  // A compiled kernel can corrupt memory and kill the process later, in the script's own code.
+  if (steps.running() == "compiled" &&
+      !runtime.run(Lane::Fresh, "scripts.launch.run_eagerly", request, kScriptLimits).death) {
+    NoReference none;
+    steps.add(judge({StepTrace{}}, {StepTrace{*death}}, none));
+  } else {
+    steps.add({Outcome::Inconclusive, false, "the eager run itself died: " + death->type});
+  }
+  return steps.report();
+}
+
+ScriptReport check_calls(Peer& peer, const std::string& python, const CheckOptions& options) {
+  ScriptJudge steps(python, options);
+  steps.follow(peer, false);
+  return steps.report();
 }
 
 }  // namespace diverge

@@ -24,6 +24,12 @@ def modes() -> Iterator[tuple[str, Any]]:
     yield "inference mode", torch.is_inference_mode_enabled()
 
 
+def autocast_of(device: str) -> tuple[bool, Any]:
+    """Whether it is on, and its dtype."""
+    found = [setting.read() for setting in _modes() if setting.name.endswith(f"autocast on {device}")]
+    return (found[0], found[1]) if found else (False, None)
+
+
 def torch_streams() -> list[bytes]:
     states = [torch.get_rng_state(), *(torch.cuda.get_rng_state_all() if torch.cuda.is_initialized() else ())]
     with torch._C.DisableTorchFunction(), torch._C._DisableTorchDispatch(), torch._C._DisableFuncTorch():

@@ -6,24 +6,25 @@ import contextlib
 import sys
 import threading
 from collections import deque
-from typing import Any, ContextManager, Iterator, NamedTuple, Sequence
+from typing import Any, ContextManager, NamedTuple, Sequence
 
 import torch
 
 from .. import failures
-from ..channel import Channel, Json
+from ..channel import Json
 from ..observe import Observer
 from ..schema_oracle import Violation, find_violation, graph_nodes
-from . import steps
 from .ambient import torch_streams
-from .copies import is_ready, is_transformed
+from .compilers import Compiler
+from .copies import is_transformed
 from .effects import Side, observe_call, observe_modes, output_tensors, storages_of
 from .gradients import MARK, Passage, Region, edge_of
-from .intercept import Backward, Compiled, Interceptor, Phase, compiles_autograd
+from .intercept import Backward, Compiled, compiles_autograd
 from .layouts import hold_to_promises
 from .randomness import Draws
+from .reporter import Reporter, Subject, Unchecked, graphs_compiled
 from .snapshot import Invocation, Rehearsal, Snapshot
-from .steps import Perform, Recorded, Reference, Rehearsals, rehearse
+from .steps import Perform, Recorded, Rehearsals, Step, rehearse
 from .turns import Turn
 
 # A call keeps a copy of its state until a backward pass has gone through it. Beyond this, the oldest are
@@ -31,33 +32,7 @@ from .turns import Turn
 _KEPT_BYTES = 1 << 31
 _KEPT_CALLS = 4096
 _KEPT_SPENT = 2
-
-
-def check_script(request: Json, channel: Channel) -> None:
-    """Sends steps (see steps.py), and between them messages that say whose code is about to run and what
-    could not be compared."""
-    interceptor = Interceptor(request["path"], request["backend"])
-    checker = _Checker(interceptor, channel)
-    checker.end(interceptor.run(checker))
-
-
-def run_eagerly(request: Json, channel: Channel) -> None:
-    """Runs the script with nothing compiled, to learn whether the process survives that."""
-    interceptor = Interceptor(request["path"], "")
-    interceptor.run(_Bypass(interceptor))
-
-
-class _Bypass:
-    def __init__(self, interceptor: Interceptor) -> None:
-        self._interceptor = interceptor
-
-    def call(self, eager: Invocation, compiled: Compiled) -> Any:
-        with self._interceptor.entering(Phase.EAGER):
-            return eager.run()
-
-    def backward(self, backward: Backward) -> Any:
-        with self._interceptor.entering(Phase.EAGER):
-            return backward.run()
+_KEPT_SPENT_BYTES = 1 << 24
 
 
 class _Call(NamedTuple):
@@ -65,21 +40,15 @@ class _Call(NamedTuple):
     expected: Side
     draws: Draws
     violation: Violation | None
-    size: int  # of its state, in bytes
+    subject: Subject
 
 
-class _Unchecked(Exception):
-    """The text says why a step cannot be compared."""
-
-
-class _Checker:
-    def __init__(self, interceptor: Interceptor, channel: Channel) -> None:
-        self._interceptor = interceptor
-        self._channel = channel
-        self._call_turn, self._rehearsal_turn = Turn(), Turn()
+class Checker:
+    def __init__(self, reporter: Reporter) -> None:
+        self._reporter = reporter
+        self._carrying_on, self._rehearsing = reporter.carrying_on, reporter.rehearsing
+        self._call_turn = Turn()
         self._threads: set[int] = set()  # that have made calls
-        self._settled = False
-        self._unchecked: deque[str] = deque()  # reasons that the judge has yet to hear
         self._calls: dict[object, _Call] = {}  # that a backward pass may come through, by their nodes' marks
         self._spent: deque[object] = deque()  # those of them that one has freed
         self._raised: Exception | None = None  # by compiled code, and judged already
@@ -88,7 +57,7 @@ class _Checker:
 
     def call(self, eager: Invocation, compiled: Compiled) -> Any:
         invocation = eager._replace(function=compiled.function)
-        if self._settled:
+        if self._reporter.settled:
             return invocation.run()
         with self._call_turn.taken():
             self._threads.add(threading.get_ident())
@@ -98,34 +67,35 @@ class _Checker:
             return invocation.run() if call is None else self._run(invocation, call)
 
     def backward(self, backward: Backward) -> Any:
-        if self._settled or not self._interceptor.calls:
+        if self._reporter.settled or not (self._threads or compiles_autograd()):
             return backward.run()
         with self._call_turn.taken():
             graph = graph_nodes([edge[0] for edge in map(edge_of, backward.roots) if edge is not None])
             return (self._compiled_backward if compiles_autograd() else self._backward)(backward, graph)
 
-    def end(self, error: BaseException | None) -> None:
+    def end(self, error: BaseException | None, description: str) -> None:
         """An error in the script's own code is the compiler's only if it names the compiler's autograd node,
         as when a result refuses a write that eager's takes."""
-        if self._interceptor.called_in_child():
-            self._unchecked.append("a child process makes compiled calls")
         with self._call_turn.taken(), self._carrying_on(), self._rehearsing():
             if (
                 isinstance(error, RuntimeError)
                 and error is not self._raised
                 and "CompiledFunction" in str(error)
             ):
-                self._submit(Side([]), Side([], failures.describe(error, compiled=True)))
+                self._reporter.submit(Step(Side([]), Side([], failures.describe(error, compiled=True))))
             elif error is not None:
-                self._channel.send({"ending": self._interceptor.describe_ending(error)})
-            self._settled = True  # daemon threads go on
+                self._reporter.channel.send({"ending": description})
+            self._reporter.settled = True  # daemon threads go on
 
-    def _prepare(self, eager: Invocation, compiled: Compiled) -> _Call:
-        snapshot = Snapshot(eager, self._interceptor.bystanders())
+    def _prepare(self, eager: Invocation, compiled: Compiled) -> _Call | None:
+        number, site = self._reporter.announce(eager.function)
+        if self._reporter.settled:
+            return None
+        snapshot = Snapshot(eager, self._reporter.phases.bystanders())
         if snapshot.obstacle:
-            raise _Unchecked(snapshot.obstacle)
+            raise Unchecked(snapshot.obstacle)
         if self._thaws_a_parameter(snapshot):
-            raise _Unchecked("a parameter has changed, and freezing treats parameters as constants")
+            raise Unchecked("a parameter has changed, and freezing treats parameters as constants")
         streams = [torch_streams()] * 2
 
         def perform(rehearsal: Rehearsal, context: ContextManager[Any]) -> Side:
@@ -137,20 +107,20 @@ class _Checker:
         versions = [tensor._version for tensor in shared]
         expected = rehearse(snapshot, perform)
         if versions != [tensor._version for tensor in shared]:
-            raise _Unchecked(
+            raise Unchecked(
                 "the function writes to a tensor of a torch.func transform, which cannot be copied"
             )
         violation = _find_violation(snapshot)
         # At once, since the compiled call may crash on it.
         if violation is not None and not violation.only_strides:
-            self._submit(Side([], failures.schema_violation(violation.message)), Side([]))
+            self._reporter.submit(Step(Side([], failures.schema_violation(violation.message)), Side([])))
         draws = Draws(streams[0], streams[1], compiled.options.get("backend"))
-        size = sum(tensor.numel() * tensor.element_size() for tensor in snapshot.tensors if is_ready(tensor))
-        return _Call(Region(snapshot), expected, draws, violation, size)
+        subject = Subject(snapshot, Compiler.of(compiled.options), number, site)
+        return _Call(Region(snapshot), expected, draws, violation, subject)
 
     def _run(self, invocation: Invocation, call: _Call) -> Any:
         snapshot = call.region.snapshot
-        watched = len(snapshot.watched)
+        watched, graphs = len(snapshot.watched), graphs_compiled()
         try:
             with call.draws.compiling():
                 result = invocation.run()
@@ -160,6 +130,9 @@ class _Checker:
             with self._carrying_on(), self._rehearsing():
                 self._conclude_call(call, actual)
             raise
+        call = call._replace(
+            subject=call.subject._replace(is_new=call.subject.number == 1 or graphs_compiled() > graphs)
+        )
         # Another thread's draws fall between ours.
         if self._threads == {threading.main_thread().ident}:
             call.draws.note(torch_streams())
@@ -180,31 +153,36 @@ class _Checker:
         mark = object()
         call.region.mark(mark)
         self._calls[mark] = call
-        size = sum(kept.size for kept in self._calls.values())
+        size = sum(kept.region.snapshot.size for kept in self._calls.values())
         while len(self._calls) > 1 and (size > _KEPT_BYTES or len(self._calls) > _KEPT_CALLS):
-            size -= self._calls.pop(next(iter(self._calls))).size
+            size -= self._calls.pop(next(iter(self._calls))).region.snapshot.size
 
     def _forget(self, mark: object) -> None:
         """Its graph has been freed. It stays for a while, since a graph that saves nothing can be used
         again."""
         self._spent.append(mark)
-        while len(self._spent) > _KEPT_SPENT:
+        is_heavy = mark in self._calls and self._calls[mark].region.snapshot.size > _KEPT_SPENT_BYTES
+        while len(self._spent) > (0 if is_heavy else _KEPT_SPENT):
             self._calls.pop(self._spent.popleft(), None)
 
     def _backward(self, backward: Backward, graph: set[Any]) -> Any:
         passages: dict[object, Passage] = {}
-        draws = {mark: call.draws for mark, call in self._calls.items()}
+        calls = dict(self._calls)
         marks = {node.metadata.get(MARK) for node in graph} - {None}
-        self._unchecked += ["too many calls wait for their backward pass"] * len(marks - self._calls.keys())
+        self._reporter.unchecked += ["too many calls wait for their backward pass"] * len(
+            marks - calls.keys()
+        )
         for mark in [mark for mark in self._calls if mark in marks]:
             if passage := self._calls[mark].region.passage(backward, graph):
                 passages[mark] = passage
             else:
-                self._unchecked.append("a backward pass enters a call where the eager one has no counterpart")
+                self._reporter.unchecked.append(
+                    "a backward pass enters a call where the eager one has no counterpart"
+                )
         try:
             with contextlib.ExitStack() as stack:
                 for mark, passage in passages.items():
-                    stack.enter_context(draws[mark].compiling())
+                    stack.enter_context(calls[mark].draws.compiling())
                     stack.enter_context(passage.watching(backward, graph))
                 result = backward.run()
         except Exception as error:
@@ -213,11 +191,11 @@ class _Checker:
                     self._raised = error
                     failure = failures.describe(error, compiled=True)
                     failures.charge_own_write(failure, written_since=passage.region.written_since())
-                    self._conclude_backward(passage, draws[mark], failure)
+                    self._conclude_backward(passage, calls[mark], failure)
             raise
         for mark, passage in passages.items():
             if passage.entered:
-                self._conclude_backward(passage, draws[mark], None)
+                self._conclude_backward(passage, calls[mark], None)
                 if not backward.retains:
                     self._forget(mark)
         return result
@@ -228,7 +206,9 @@ class _Checker:
         if backward.inputs is not None or any(
             getattr(t, "_post_accumulate_grad_hooks", None) for t in leaves
         ):
-            self._unchecked.append("compiled autograd runs with `inputs`, or with hooks after accumulation")
+            self._reporter.unchecked.append(
+                "compiled autograd runs with `inputs`, or with hooks after accumulation"
+            )
             return backward.run()
 
         def perform(*_: Any) -> Side:
@@ -241,10 +221,10 @@ class _Checker:
 
         earlier, reference = [leaf.grad for leaf in leaves], None
         with self._carrying_on(), self._rehearsing():
-            snapshot = Snapshot(Invocation(tuple, (), {}), self._interceptor.bystanders())
+            snapshot = Snapshot(Invocation(tuple, (), {}), self._reporter.phases.bystanders())
             expected = rehearse(snapshot, perform)
             if expected.failure is not None:
-                raise _Unchecked(f"the backward pass cannot be rehearsed: {expected.failure['message']}")
+                raise Unchecked(f"the backward pass cannot be rehearsed: {expected.failure['message']}")
             # The graph is freed by the real pass, so the reference runs cannot wait for a difference.
             reference = Recorded(Rehearsals(snapshot, perform, expected, None))
         for leaf in leaves:
@@ -262,7 +242,7 @@ class _Checker:
                     leaf.grad = grad if leaf.grad is None else grad.add_(leaf.grad)
             if reference is not None:
                 with self._carrying_on(), self._rehearsing():
-                    self._submit(expected, actual, reference)
+                    self._reporter.submit(Step(expected, actual, reference), notes={"backward": True})
         return result
 
     def _forward(self, snapshot: Snapshot) -> Perform:
@@ -286,9 +266,9 @@ class _Checker:
             hold_to_promises(snapshot, expected.observations, actual.observations)
         reference = Rehearsals(snapshot, self._forward(snapshot), expected, call.draws)
         notes = {"suspect": failures.schema_violation(call.violation.message)} if call.violation else {}
-        self._submit(expected, actual, reference, notes)
+        self._reporter.submit(Step(expected, actual, reference), call.subject, notes)
 
-    def _conclude_backward(self, passage: Passage, draws: Draws, failure: Json | None) -> None:
+    def _conclude_backward(self, passage: Passage, call: _Call, failure: Json | None) -> None:
         def perform(rehearsal: Rehearsal, context: ContextManager[Any]) -> Side:
             with context:
                 result = rehearsal.invocation.run()
@@ -300,45 +280,11 @@ class _Checker:
             if failure is None:
                 actual = rehearse(snapshot, lambda rehearsal, _: passage.actual(rehearsal))
                 if actual.failure is not None:
-                    raise _Unchecked(f"the gradients cannot be followed: {actual.failure['message']}")
+                    raise Unchecked(f"the gradients cannot be followed: {actual.failure['message']}")
             expected = rehearse(snapshot, perform)
             if expected.observations or expected.unseen or failure:
-                self._submit(expected, actual, Rehearsals(snapshot, perform, expected, draws))
-
-    def _submit(
-        self, eager: Side, compiled: Side, reference: Reference | None = None, notes: Json | None = None
-    ) -> None:
-        if not self._settled:
-            notes = {**(notes or {}), "graphs": _graphs_compiled()}
-            self._settled = steps.submit(self._channel, eager, compiled, reference, notes)
-
-    @contextlib.contextmanager
-    def _rehearsing(self) -> Iterator[None]:
-        """Only in here is the judge spoken to. If the process dies meanwhile, the compiler is not known to be
-        at fault."""
-        with self._rehearsal_turn.taken() as got:
-            if not got:
-                raise _Unchecked("a compiled function waits for another thread's compiled call")
-            while self._unchecked:
-                self._channel.send({"unchecked": self._unchecked.popleft()})
-            self._channel.send({"running": "eager"})
-            try:
-                with self._interceptor.entering(Phase.EAGER), _outside_checkpoints():
-                    yield
-            finally:
-                self._channel.send({"running": "compiled"})
-
-    @contextlib.contextmanager
-    def _carrying_on(self) -> Iterator[None]:
-        """A step that cannot be compared is counted, and the script never hears of it."""
-        try:
-            yield
-        except _Unchecked as obstacle:
-            self._unchecked.append(str(obstacle))
-        except Exception as error:
-            self._unchecked.append(
-                f"a call's state cannot be copied or compared: {type(error).__name__}: {error}"
-            )
+                step = Step(expected, actual, Rehearsals(snapshot, perform, expected, call.draws))
+                self._reporter.submit(step, call.subject, {"backward": True})
 
 
 def _gradients(leaves: list[Any], grads: Sequence[Any]) -> Side:
@@ -351,17 +297,3 @@ def _gradients(leaves: list[Any], grads: Sequence[Any]) -> Side:
 def _find_violation(snapshot: Snapshot) -> Violation | None:
     with snapshot.rehearsal() as rehearsal:
         return find_violation(lambda: list(output_tensors(rehearsal.invocation.run(), snapshot).values()))
-
-
-def _graphs_compiled() -> int:
-    counters = torch._dynamo.utils.counters
-    return int(counters.get("stats", {}).get("unique_graphs", 0) + counters.get("frames", {}).get("ok", 0))
-
-
-def _outside_checkpoints() -> ContextManager[Any]:
-    """Activation checkpointing counts the tensors that are saved under it, and ours must not count."""
-    frame: Any = sys._getframe()
-    while frame is not None and frame.f_globals.get("__name__") != "torch.utils.checkpoint":
-        frame = frame.f_back
-    hooks = torch.autograd.graph.saved_tensors_hooks(lambda tensor: tensor.detach(), lambda tensor: tensor)
-    return contextlib.nullcontext() if frame is None else hooks

@@ -12,6 +12,15 @@ from torch.autograd import forward_ad
 
 from ..observe import has_memory
 
+# From this size on, a tensor is worth the trouble of not copying it.
+LARGE_BYTES = 1 << 16
+_COPIES_ON_WRITE = hasattr(torch._C, "_data_address")
+
+
+def is_borrowed(tensor: Any) -> bool:
+    """Whether its memory is another tensor's, until it is written or its address is asked for."""
+    return _COPIES_ON_WRITE and bool(torch._C._is_cow_tensor(tensor))
+
 
 def tangent_of(tensor: Any) -> Any:
     return forward_ad.unpack_dual(tensor).tangent if forward_ad._current_level >= 0 else None
@@ -30,7 +39,10 @@ def is_transformed(tensor: Any) -> bool:
 class Copier:
     """Tensors that one copier copies are related to each other as their originals are."""
 
-    def __init__(self) -> None:
+    def __init__(self, borrows: bool = False) -> None:
+        """With `borrows`, a large copy shares its original's memory until either is written. The original's
+        address may change then, so that is only for tensors of ours."""
+        self._borrows = borrows and _COPIES_ON_WRITE
         self._copies: dict[int, tuple[Any, Any]] = {}  # the original is kept so that its id stays its own
         self._storages: dict[int, Any] = {}
         self._sources: dict[int, Any] = {}
@@ -102,9 +114,12 @@ class Copier:
         if not has_memory(tensor) or tensor.is_quantized:
             return tensor.detach().clone()
         storage = tensor.untyped_storage()
-        key = storage.data_ptr() or storage._cdata
+        may_borrow = self._borrows or is_borrowed(tensor)
+        borrows = may_borrow and tensor.device.type == "cpu" and storage.nbytes() >= LARGE_BYTES
+        key = storage._cdata if borrows else storage.data_ptr() or storage._cdata
         if key not in self._storages or self._storages[key].nbytes() < storage.nbytes():
-            self._storages[key] = storage.clone()
+            whole = torch.empty(0, dtype=torch.uint8, device=tensor.device).set_(storage)
+            self._storages[key] = (torch._lazy_clone(whole) if borrows else whole.clone()).untyped_storage()
         result = torch.empty(0, dtype=tensor.dtype, device=tensor.device)
         result.set_(self._storages[key], tensor.storage_offset(), tensor.shape, tensor.stride())
         torch._C._set_conj(result, tensor.is_conj())

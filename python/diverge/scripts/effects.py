@@ -10,11 +10,12 @@ import torch
 from torch.multiprocessing.reductions import StorageWeakRef
 
 from ..channel import Json
-from ..observe import Observation, Observer, address, components
+from ..observe import Observation, Observer, components, has_memory
 from . import ambient
 from .copies import is_ready, tangent_of
 from .snapshot import Place, Rehearsal, Snapshot, child_name, is_buffer
 from .values import Describer, Leaf, key_text, text_of
+from .weights import Weight, is_weight, observe_weights
 
 # Among the watched keys of a place, this one stands for all of them and their order.
 _KEYS = ...
@@ -40,7 +41,7 @@ def stored_tensors(snapshot: Snapshot, run: Rehearsal) -> dict[str, Any]:
 
 def storages_of(tensors: Iterable[Any]) -> set[Any]:
     parts = [part for tensor in tensors if is_ready(tensor) for _, part in components(tensor)]
-    return {StorageWeakRef(part.untyped_storage()) for part in parts if address(part)}
+    return {StorageWeakRef(part.untyped_storage()) for part in parts if has_memory(part) and part.numel()}
 
 
 def observe_modes(observer: Observer | None = None) -> list[Observation]:
@@ -63,7 +64,8 @@ def observe_call(snapshot: Snapshot, run: Rehearsal, result: Any, earlier: set[A
         observer.add(f"{name}.tangent", "output", tangent_of(output))
         observer.add(f"{name} reuses an earlier result", "output", bool(storages_of([output]) & out_of_reach))
 
-    named = [(name, tensor) for name, tensor in zip(snapshot.names, run.tensors) if is_ready(tensor)]
+    reached = [Weight(*row) for row in zip(snapshot.names, run.tensors, snapshot.frozen) if is_ready(row[1])]
+    named = [(name, tensor) for name, tensor, before in reached if not is_weight(before)]
     for name, tensor in named:
         observer.add(name, "input", tensor)
     # The copy of a tensor with a history does not pass gradients on to the original's leaves.
@@ -78,6 +80,7 @@ def observe_call(snapshot: Snapshot, run: Rehearsal, result: Any, earlier: set[A
     for name, leaf in _state(snapshot, run, describer):
         observer.add(name, "state", leaf)
 
+    observe_weights(observer, [each for each in reached if is_weight(each.before)], snapshot.has_only_leaves)
     observe_modes(observer)
     if run.is_eager and random.getstate() != snapshot.ambient.python_stream:
         snapshot.draws_in_python = True

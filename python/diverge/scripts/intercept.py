@@ -11,9 +11,11 @@ import atexit
 import contextlib
 import enum
 import functools
+import importlib
 import inspect
 import mmap
 import os
+import runpy
 import sys
 import threading
 import traceback
@@ -24,13 +26,14 @@ import torch
 from torch._dynamo import eval_frame
 
 from .. import patches
-from ..channel import BadRequest
+from ..channel import BadRequest, Json
 from . import source
 from .environment import apply_early_variables
 from .ownership import is_users
 from .snapshot import Invocation
 
 _TORCH = os.path.dirname(torch.__file__) + os.sep
+_OURS = os.path.dirname(__file__) + os.sep
 _ENTRY_POINTS = ("__init__.py", "_dynamo/eval_frame.py", "nn/modules/module.py", "compiler/__init__.py")
 _ASSERTION_HOOK = "_diverge_assertion_failed"
 _LINES_SHOWN = 20
@@ -66,19 +69,11 @@ class Phase(enum.Enum):
     COMPILED = "compiled functions run compiled"
 
 
-class Interceptor:
-    """Patches PyTorch for good: the process ends with the script."""
+class Phases:
+    """Whose code each thread is running."""
 
-    def __init__(self, path: str, backend: str) -> None:
-        self.path = path
-        self.backend = backend
-        self.calls = 0
-        self.module = types.ModuleType("__main__")
-        self.listener: Listener
-        self._process = os.getpid()
+    def __init__(self) -> None:
         self._thread = threading.local()
-        self._exited_at_once = False
-        self._child_called = mmap.mmap(-1, 1)  # shared with forks
 
     @property
     def phase(self) -> Phase:
@@ -94,36 +89,58 @@ class Interceptor:
         finally:
             self._thread.phase = before
 
-    def called_in_child(self) -> bool:
-        return bool(self._child_called[0])
-
     def bystanders(self) -> list[Any]:
         """The script's functions, any of which may be a hook or the body of a custom op."""
-        values = list(vars(self.module).values())
+        values = list(vars(sys.modules["__main__"]).values())
         values += [getattr(v, "_init_fn", None) for v in values if type(v).__name__ == "CustomOpDef"]
         return [value for value in values if inspect.isfunction(value) and is_users(value.__code__)]
 
-    def run(self, listener: Listener) -> BaseException | None:
-        """Returns the exception that ended the script. Raises BadRequest if nothing compiled was called."""
-        code = self._load()
+
+class Interceptor(Phases):
+    """Patches PyTorch for good: the process ends with the script."""
+
+    def __init__(self, path: str, backend: str, script: Json | None = None) -> None:
+        """`script` is as ScriptCommand in oracles/torch/script.h."""
+        super().__init__()
+        self.path = path
+        self.backend = backend
+        self.calls = 0
+        self.module = types.ModuleType("__main__")
+        self.listener: Listener | None = None
+        self.complaint = ""  # the first exception or failed check of the script's
+        self._script = script or {}
+        self._process = os.getpid()
+        self._exited_at_once = False
+        self._child_called = mmap.mmap(-1, 1)  # shared with forks
+
+    def called_in_child(self) -> bool:
+        return bool(self._child_called[0])
+
+    def is_listening(self) -> bool:
+        return self.listener is not None and self.phase is Phase.SCRIPT and os.getpid() == self._process
+
+    def install(self) -> None:
         patches.install("script")
         for patch in ("compiled calls", "backward passes"):
             if problem := patches.problem(patch):
                 raise RuntimeError(f"{patch} cannot be intercepted: {problem}")
-        self.listener = listener
         _active[:] = [self]
+
+    def run(self, listener: Listener) -> BaseException | None:
+        """Returns the exception that ended the script. Raises BadRequest if nothing compiled was called."""
+        main = self._load_module() if self._script.get("is_module") else self._load()
+        self.install()
+        self.listener = listener
         self._patch_endings()
-        sys.modules["__main__"], sys.argv = self.module, [self.path]
-        sys.path.insert(0, os.path.dirname(os.path.abspath(self.path)))
-        vars(self.module).update({"__file__": self.path, _ASSERTION_HOOK: self._assertion_failed})
+        sys.modules["__main__"], sys.argv = self.module, [self.path, *self._script.get("arguments", [])]
         torch.manual_seed(0)
-        error = self._execute(code)
+        error = self._execute(main)
         if self.calls > 0 or self.called_in_child():
             return error
         if error is not None:
             raise BadRequest(
                 f"{self._place(error)}: the script fails before it compiles anything: {_words(error)}"
-            )
+            ) from error
         raise BadRequest(f"{self.path}: the script compiles nothing: it calls no result of torch.compile")
 
     def describe_ending(self, error: BaseException) -> str:
@@ -132,35 +149,48 @@ class Interceptor:
     def call(self, eager: Invocation, compiled: Compiled) -> Any:
         if os.getpid() != self._process:
             self._child_called[0] = 1
-        elif self.phase is Phase.SCRIPT:
+        elif self.phase is Phase.SCRIPT and self.listener is not None:
             self.calls += 1
             with self.entering(Phase.COMPILED):
                 return self.listener.call(eager, compiled)
         return (eager if self.phase is Phase.EAGER else eager._replace(function=compiled.function)).run()
 
     def backward(self, backward: Backward) -> Any:
-        if os.getpid() != self._process:
+        if os.getpid() != self._process or self.listener is None:
             return backward.run()
         self.calls += compiles_autograd()
         with self.entering(Phase.COMPILED):
             return self.listener.backward(backward)
 
-    def _load(self) -> types.CodeType:
-        tree = source.parse(self.path)
+    def _load(self) -> Callable[[], Any]:
+        tree = source.parse(self.path, self._script.get("text"))
         apply_early_variables(tree)
+        has_tests = source.has_tests(tree)
         try:
-            return compile(
-                ast.fix_missing_locations(_SoftAsserts().visit(tree)), self.path, "exec", dont_inherit=True
-            )
+            tree = ast.fix_missing_locations(_SoftAsserts().visit(tree))
+            code = compile(tree, self.path, "exec", dont_inherit=True)
         except (SyntaxError, ValueError) as error:
             raise source.refusal(self.path, error) from None
+        sys.path.insert(0, os.path.dirname(os.path.abspath(self.path)))
+        vars(self.module).update({"__file__": self.path, _ASSERTION_HOOK: self._assertion_failed})
 
-    def _execute(self, code: types.CodeType) -> BaseException | None:
+        def main() -> None:
+            exec(code, vars(self.module))
+            if has_tests and self.calls == 0:
+                sys.exit(importlib.import_module("pytest").main([*sys.argv, "-p", "no:cacheprovider"]))
+
+        return main
+
+    def _load_module(self) -> Callable[[], Any]:
+        sys.path.insert(0, os.getcwd())
+        return functools.partial(runpy.run_module, self.path, run_name="__main__", alter_sys=True)
+
+    def _execute(self, main: Callable[[], Any]) -> BaseException | None:
         """Like the interpreter, this waits for the script's threads and runs its exit functions."""
         atexit._clear()
         ending = None
         try:
-            exec(code, vars(self.module))
+            main()
         except BaseException as error:
             ending = error if not isinstance(error, SystemExit) or error.code else None
         if os.getpid() != self._process:
@@ -168,6 +198,7 @@ class Interceptor:
         if not self._exited_at_once:
             vars(threading)["_shutdown"]()
             atexit._run_exitfuncs()
+        self.complaint = self.complaint or (type(ending).__name__ if ending else "")
         return ending
 
     def _place(self, error: BaseException) -> str:
@@ -189,6 +220,7 @@ class Interceptor:
             except AssertionError:
                 if self.calls == 0 or self.phase is not Phase.SCRIPT:
                     raise
+                self._assertion_failed()
 
         def exit_at_once(code: int) -> None:
             if os.getpid() != self._process or not is_users(sys._getframe(1).f_code):
@@ -200,11 +232,19 @@ class Interceptor:
 
     def _assertion_failed(self) -> bool:
         """Whether to carry on."""
+        self.complaint = self.complaint or "AssertionError"
         return self.calls > 0
 
 
 # The interceptor of the script that is running, if one is.
 _active: list[Interceptor] = []
+
+
+@contextlib.contextmanager
+def standing_aside() -> Iterator[None]:
+    """For `diverge.check` inside a script or a suite that is itself being checked."""
+    with _active[0].entering(Phase.COMPILED) if _active else contextlib.nullcontext():
+        yield
 
 
 def patch_compile(name: str) -> None:
@@ -229,7 +269,7 @@ def patch_compile(name: str) -> None:
         return _wrap(function, Compiled(result, options_of.get(id(context), (None, {}))[1]))
 
     torch._dynamo.optimize, eval_frame.OptimizeContext.__call__ = optimize, apply
-    eval_frame.skip_code(vars(Interceptor)["phase"].fget.__code__)
+    eval_frame.skip_code(vars(Phases)["phase"].fget.__code__)
 
 
 def probe_compile() -> None:
@@ -306,11 +346,11 @@ def compiles_autograd() -> bool:
 
 
 def _called_by_user() -> bool:
-    """PyTorch compiles for its own purposes too, as in an eager torch.cond."""
+    """PyTorch compiles for its own purposes too, as in an eager torch.cond, and so do we."""
     frame: types.FrameType | None = sys._getframe(1)
     while frame is not None:
         file = frame.f_code.co_filename
         if file != __file__ and not (file.startswith(_TORCH) and file[len(_TORCH) :] in _ENTRY_POINTS):
-            return not file.startswith(_TORCH)
+            return not file.startswith((_TORCH, _OURS))
         frame = frame.f_back
     return True

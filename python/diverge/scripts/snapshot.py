@@ -84,7 +84,10 @@ class Snapshot:
         self._walk([("", bystander) for bystander in bystanders], observed=False)
         reached = self.tensors[: len(self.names)]
         self.has_only_leaves = all(t.is_leaf or (t._base is not None and t._base.is_leaf) for t in reached)
-        self._frozen = _copy_all(self.tensors + self._others, Copier())
+        self.frozen = _copy_all(self.tensors + self._others, Copier())
+        self.lends = True  # rehearsals borrow the memory of `frozen`
+        self.size = sum(t.numel() * t.element_size() for t in self.tensors if is_ready(t))
+        self.modules = [value for _, value in self._seen.values() if isinstance(value, torch.nn.Module)]
         self.ambient = Ambient()
 
     def name_of(self, value: Any) -> str | None:
@@ -97,8 +100,8 @@ class Snapshot:
 
     @contextlib.contextmanager
     def rehearsal(self) -> Iterator[Rehearsal]:
-        copier = Copier()
-        copies = _copy_all(self._frozen, copier)
+        copier = Copier(borrows=self.lends)
+        copies = _copy_all(self.frozen, copier)
         tensors = copies[: len(self.tensors)]
         replacements = dict(zip(map(id, self.tensors + self._others), copies))
         current, ambient = [place.holder.read() for place in self.places], Ambient()

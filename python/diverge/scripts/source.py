@@ -15,8 +15,10 @@ _FENCE = re.compile(r"\s*(```|~~~)+\s*(\w*)\s*$")
 _PYTHON = ("", "py", "python", "python3", "pycon")
 
 
-def parse(path: str) -> ast.Module:
-    """Every line keeps its number. Raises BadRequest."""
+def parse(path: str, text: str | None = None) -> ast.Module:
+    """Every line keeps its number. `text` stands in for the file's. Raises BadRequest."""
+    if text is not None:
+        return _parse_instead(path, text)
     try:
         with open(path, "rb") as file:
             text = importlib.util.decode_source(file.read())
@@ -28,12 +30,20 @@ def parse(path: str) -> ast.Module:
         try:
             return ast.parse(text, path)
         except SyntaxError:
-            text = _without_prompts(textwrap.dedent(_inside_fences(text)))
-            # Tracebacks and Dynamo read the source by the file's name.
-            linecache.cache[path] = (len(text), None, text.splitlines(keepends=True), path)
-            return ast.parse(text, path)
+            return _parse_instead(path, _without_prompts(textwrap.dedent(_inside_fences(text))))
     except (SyntaxError, ValueError) as error:
         raise refusal(path, error) from None
+
+
+def has_tests(tree: ast.Module) -> bool:
+    names = [node.name for node in tree.body if isinstance(node, (ast.FunctionDef, ast.ClassDef))]
+    return any(name.startswith(("test_", "Test")) for name in names)
+
+
+def _parse_instead(path: str, text: str) -> ast.Module:
+    # Tracebacks and Dynamo read the source by the file's name.
+    linecache.cache[path] = (len(text), None, text.splitlines(keepends=True), path)
+    return ast.parse(text, path)
 
 
 def refusal(path: str, error: Exception) -> BadRequest:

@@ -1,11 +1,11 @@
 """Puts one step before the judge, and makes the reference runs that it asks for while the script waits.
-oracles/torch/script_check.cpp is the other end."""
+oracles/torch/scripts/step_judge.cpp is the other end."""
 
 from __future__ import annotations
 
 import contextlib
 import sys
-from typing import Any, Callable, ContextManager, NamedTuple, Protocol, Sequence
+from typing import Any, Callable, ContextManager, Iterator, NamedTuple, Protocol, Sequence
 
 import torch
 
@@ -14,10 +14,17 @@ from ..channel import Channel, Json
 from ..observe import Observation, encode, has_memory
 from ..reference.dice import Dice
 from ..reference.modes import ReferenceMode, SampleMode
+from . import distances
 from .asking import as_if_compiled
 from .effects import Side, observe_modes
 from .randomness import Draws
 from .snapshot import Rehearsal, Snapshot
+from .weights import same_elements
+
+# A step whose state is this large is a model's, on which a reference run takes seconds.
+HEAVY_BYTES = 1 << 20
+# The judge gets a step's elements in parts of about this size, as it keeps every run of a part.
+_PART_BYTES = 1 << 25
 
 # Runs a step eagerly. The function itself must be called inside the given context.
 Perform = Callable[[Rehearsal, ContextManager[Any]], Side]
@@ -37,9 +44,26 @@ def rehearse(snapshot: Snapshot, perform: Perform, mode: ReferenceMode | None = 
     with snapshot.rehearsal() as rehearsal:
         try:
             with mode or contextlib.nullcontext():
-                return perform(rehearsal, mode.varying() if mode else contextlib.nullcontext())
+                return perform(rehearsal, _varying(mode) if mode else contextlib.nullcontext())
         except Exception as error:
-            return Side(observe_modes(), failures.describe(error, compiled=False))
+            side = Side(observe_modes(), failures.describe(error, compiled=False))
+    # A few kernels cannot write to borrowed memory.
+    if snapshot.lends and side.failure and "Materializing a storage" in side.failure["message"]:
+        snapshot.lends = False
+        return rehearse(snapshot, perform, mode)
+    return side
+
+
+@contextlib.contextmanager
+def _varying(mode: ReferenceMode) -> Iterator[None]:
+    """Autocast's cache would keep every weight's float64 shadow at once."""
+    cached = torch.is_autocast_cache_enabled()
+    torch.set_autocast_cache_enabled(False)
+    try:
+        with mode.varying():
+            yield
+    finally:
+        torch.set_autocast_cache_enabled(cached)
 
 
 class Rehearsals:
@@ -107,32 +131,97 @@ class Recorded:
         return self._runs.get(which)
 
 
-def submit(channel: Channel, eager: Side, compiled: Side, reference: Reference | None, notes: Json) -> bool:
-    """Returns whether the verdict is settled, so that no later step can change it."""
-    theirs = {found.record["name"]: found.elements for found in compiled.observations}
-    # The judge has no use for elements that are the same bits on both sides.
-    differing = {
-        found.record["name"]
-        for found in eager.observations
-        if theirs.get(found.record["name"], found.elements) != found.elements
-    }
+class Step:
+    def __init__(self, eager: Side, compiled: Side, reference: Reference | None = None) -> None:
+        self._eager, self._compiled, self._reference = eager, compiled, reference
+        self._runs: dict[int | str, Run | None] = {}
 
-    def send(side: Side, extra: Json) -> None:
-        head, blob = encode(
-            [
-                found if found.record["name"] in differing else Observation({**found.record, "omitted": True})
-                for found in side.observations
-            ]
-        )
-        channel.send({**head, **extra, **({"failure": side.failure} if side.failure else {})}, blob)
+    def submit(self, channel: Channel, notes: Json) -> Json:
+        """Returns the first thing that the judge says which is not about this step."""
+        parts = self._parts()
+        for number, names in enumerate(parts, 1):
+            extra = {"step": True, "more": number < len(parts), "unseen": list(self._eager.unseen), **notes}
+            _send(channel, self._eager, names, extra)
+            _send(channel, self._compiled, names, {})
+            while "run" in (request := channel.receive()) or "measure" in request:
+                try:
+                    self._answer(request, channel, names)
+                except Exception as error:
+                    reason = f"a reference run cannot be made: {type(error).__name__}: {error}"
+                    channel.send({"trouble": reason})
+                if len(parts) == 1:  # the judge keeps them
+                    self._runs = {"baseline": self._runs["baseline"]} if "baseline" in self._runs else {}
+            if "next" not in request:
+                break
+        return request
 
-    send(eager, {"step": True, "unseen": list(eager.unseen), **notes})
-    send(compiled, {})
-    while "run" in (request := channel.receive()):
-        try:
-            run = reference.run(request["run"]) if reference else None
-        except Exception as error:
-            channel.send({"trouble": f"a reference run cannot be made: {type(error).__name__}: {error}"})
-            continue
-        send(run.side, {"hazards": list(run.hazards)}) if run else channel.send({})
-    return bool(request["settled"])
+    def forget(self) -> None:
+        """Frees the observations."""
+        self._eager.observations.clear()
+        self._compiled.observations.clear()
+        self._runs.clear()
+
+    def distances(self) -> list[Json]:
+        """Of both sides from the baseline."""
+        baseline = self._run("baseline")
+        sides = {"eager": self._eager.observations, "compiled": self._compiled.observations}
+        if baseline is None or self._eager.failure or self._compiled.failure:
+            return []
+        return distances.measure(baseline.side.observations, sides, strict=False)
+
+    def _answer(self, request: Json, channel: Channel, names: set[str]) -> None:
+        which = request.get("run", request.get("measure"))
+        run = self._pooled(names) if which == "pooled" else self._run(which)
+        if run is None:
+            return channel.send({})
+        extra: Json = {"hazards": list(run.hazards)}
+        baseline = self._run("baseline") if isinstance(which, int) or "measure" in request else None
+        if baseline is run:
+            extra["distances"] = self.distances()
+        elif baseline is not None:
+            sample = {"sample": run.side.observations}
+            extra["distances"] = distances.measure(baseline.side.observations, sample, strict=True)
+        return _send(channel, run.side, names, extra) if "run" in request else channel.send(extra)
+
+    def _run(self, which: int | str) -> Run | None:
+        if which not in self._runs:
+            self._runs[which] = self._reference.run(which) if self._reference else None
+        return self._runs[which]
+
+    def _pooled(self, names: set[str]) -> Run | None:
+        baseline = self._run("baseline")
+        if baseline is None:
+            return None
+        truths = {found.record["name"]: found for found in baseline.side.observations}
+        moved = [
+            distances.pooled(found, truths.get(found.record["name"]))
+            if found.record["name"] in names
+            else found
+            for found in self._eager.observations
+        ]
+        return Run(self._eager._replace(observations=moved))
+
+    def _parts(self) -> list[set[str]]:
+        """The judge has no use for elements that are the same bits on both sides."""
+        theirs = {found.record["name"]: found for found in self._compiled.observations}
+        parts: list[set[str]] = [set()]
+        size = 0
+        for found in self._eager.observations:
+            if same_elements(found, theirs.get(found.record["name"], found)):
+                continue
+            if size and size + len(found.elements) > _PART_BYTES:
+                parts.append(set())
+                size = 0
+            parts[-1].add(found.record["name"])
+            size += len(found.elements)
+        return parts
+
+
+def _send(channel: Channel, side: Side, names: set[str], extra: Json) -> None:
+    head, blob = encode(
+        [
+            found if found.record["name"] in names else Observation({**found.record, "omitted": True})
+            for found in side.observations
+        ]
+    )
+    channel.send({**head, **extra, **({"failure": side.failure} if side.failure else {})}, blob)
