@@ -32,7 +32,12 @@ add_subdirectory(fuzz)
 add_subdirectory(reports)
 add_subdirectory(cmd)
 
-include(cmake/Install.cmake)
+if(SKBUILD)
+  # A wheel has only the binary, inside the Python package.
+  install(TARGETS diverge DESTINATION diverge/bin)
+else()
+  include(cmake/Install.cmake)
+endif()
 
 if(BUILD_TESTING)
   enable_testing()

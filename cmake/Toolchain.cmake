@@ -10,6 +10,10 @@ set(CMAKE_CXX_FLAGS_RELEASE "-O2")
 # Sizes and dimensions are signed, as in PyTorch, and are compared with container sizes everywhere.
 # Designated initializers leave out the members whose defaults will do.
 add_compile_options(-Wall -Wextra -Wpedantic -Werror -Wno-sign-compare -Wno-missing-field-initializers)
+# A new compiler's new warning must not stop `pip install`.
+if(SKBUILD AND NOT "${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION}" MATCHES "^(GNU 12|Clang 19)\\.")
+  add_compile_options(-Wno-error)
+endif()
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   # g++ 12 reports these falsely inside std::variant, std::optional and std::string when it optimizes.
   add_compile_options(-Wno-maybe-uninitialized -Wno-restrict -Wno-array-bounds -Wno-stringop-overflow

@@ -24,10 +24,10 @@ constexpr size_t kFewOps = 8;
 constexpr double kClearly = 1.25;
 
 // As python/diverge/scripts/deployed.py names them. The others start with the first.
-struct Route {
+struct Exporter {
   std::string_view name, stage;
 };
-constexpr Route kRoutes[] = {
+constexpr Exporter kExporters[] = {
     {"export", "export"}, {"aoti", "aot_inductor"}, {"onnxruntime", "onnx_exporter or onnxruntime"}};
 
 const json& whole_call() {
@@ -176,9 +176,9 @@ std::string Locator::find_stage() {
     trial["backend"] = backend;
     return inquiry_.judge(trial).value_or(JudgedStep{{Outcome::Inconclusive}}).verdict;
   };
-  if (const auto* route = std::ranges::find(kRoutes, own, &Route::name); route != std::end(kRoutes)) {
-    const bool in_export = route == kRoutes || same_symptom(verdict_of(kRoutes[0].name), verdict_);
-    location_.stage = in_export ? kRoutes[0].stage : route->stage;
+  if (const auto* route = std::ranges::find(kExporters, own, &Exporter::name); route != std::end(kExporters)) {
+    const bool in_export = route == kExporters || same_symptom(verdict_of(kExporters[0].name), verdict_);
+    location_.stage = in_export ? kExporters[0].stage : route->stage;
     return "";
   }
   for (CompilePath path = path_named(own);; path = path_named(path.after)) {
@@ -208,7 +208,7 @@ void Locator::blame() {
   }
   const Place& place = location_.place;
   const bool is_inner = !place.module_class.empty() && place.module != inquiry_.whole().module;
-  if (is_inner && call_shows_it_ && std::ranges::count(kRoutes, inquiry_.backend(), &Route::name) == 0) {
+  if (is_inner && call_shows_it_ && std::ranges::count(kExporters, inquiry_.backend(), &Exporter::name) == 0) {
     remedies.emplace_back(
         json{{"uncompiled", place.module_class}},
         fmt::format("{0}.forward = torch.compiler.disable({0}.forward)", place.module_class));

@@ -32,6 +32,9 @@ def measure(
         row = {"name": name, "dtype": truth.record["dtype"], "count": math.prod(truth.record["sizes"])}
         others = {label: run.get(name) for label, run in named.items()}
         alike = {label: other for label, other in others.items() if other and _are_alike(other, truth)}
+        is_result = truth.record["role"] == "output" or name.startswith("gradient of ")
+        if not is_result and all(other.elements == truth.elements for other in alike.values()):
+            continue  # most state is not written, and would water down the rest
         with unobserved():
             norms = _norms(_values(truth), {label: _values(other) for label, other in alike.items()}, strict)
         rows.append({**row, **dict.fromkeys(others, _HUGE if strict else 0.0), **norms})
