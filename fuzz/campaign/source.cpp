@@ -19,10 +19,21 @@ constexpr double kTritonShare = 0.2;
 constexpr std::array kTritonFiles = {"triton", "simd", "tiling", "_inductor/choices", "_inductor/runtime"};
 constexpr int kMostDraws = 32;
 
+// Host code is mostly about what comes before a code generator, an exporter or a user's backend.
+GrammarOptions for_backends(GrammarOptions grammar, const std::vector<std::string>& backends) {
+  const auto is_usual = [](const std::string& name) {
+    return name == "inductor" || name.find("eager") != std::string::npos;
+  };
+  grammar.tensor_ops_only = !std::ranges::all_of(backends, is_usual);
+  return grammar;
+}
+
 }  // namespace
 
 ProgramSource::ProgramSource(GrammarOptions grammar, std::vector<std::string> backends)
-    : device_(grammar.device), generator_(std::move(grammar)), backends_(std::move(backends)) {}
+    : device_(grammar.device),
+      generator_(for_backends(std::move(grammar), backends)),
+      backends_(std::move(backends)) {}
 
 void ProgramSource::mix_in_triton(std::span<const Hunk> change) {
   const auto is_for_gpus = [](const Hunk& hunk) {

@@ -9,6 +9,7 @@
 #include "oracles/torch/reader/imported.h"
 #include "oracles/torch/runtime.h"
 #include "oracles/torch/script_check.h"
+#include "oracles/torch/scripts/reduce.h"
 #include "oracles/torch/torch_target.h"
 
 namespace diverge {
@@ -79,89 +80,79 @@ std::string_view summary(const Verdict& verdict) {
   return verdict.diverges() ? name(verdict.kind) : name(verdict.outcome);
 }
 
+std::vector<Message> run_importer(Runtime& runtime, std::string_view module, const ScriptCommand& command,
+                                  bool uses_catalog) {
+  json request = script_request(command, runtime.options().backend);
+  request.update(
+      {{"backends", runtime.backends()}, {"catalog", uses_catalog ? describe_catalog() : json::array()}});
+  Reply reply =
+      runtime.run(Lane::Fresh, fmt::format("importing.{}.import_script", module), request, kScriptLimits);
+  if (!reply.death) return std::move(reply.messages);
+  runtime.rule_out_machine(*reply.death);
+  throw BadInput("{}: cannot be imported: run eagerly, it ends in {}", command.path, reply.death->type);
+}
+
 }  // namespace
 
 ScriptRunner::ScriptRunner(TargetOptions options)
     : runtime_(std::make_shared<Runtime>(std::move(options))), target_(make_torch_target(runtime_)) {}
 
-Verdict ScriptRunner::check(const std::string& path, const std::string& backend) {
-  return check_script(*runtime_, path, backend.empty() ? runtime_->options().backend : backend);
+ScriptReport ScriptRunner::check(const ScriptCommand& command, const CheckOptions& options) {
+  return check_script(*runtime_, command, options);
+}
+
+ReducedSource ScriptRunner::reduce(const ScriptCommand& command, const SourceOptions& options) {
+  if (command.is_module)
+    throw BadInput("{}: only a file's source can be reduced; name the module's file", command.path);
+  return reduce_source(*runtime_, command, options);
 }
 
 std::vector<PatchStatus> ScriptRunner::probe_patches() { return probe_script_patches(*runtime_); }
 
-ImportedScript ScriptRunner::import(const std::string& path) {
-  std::optional<Verdict> expected;
-  // An op of the catalog may take less than its namesake in PyTorch does.
+ImportedScript ScriptRunner::import(const ScriptCommand& command, const Verdict& expected) {
+  // A trace of the tensor ops gives a program that the engine can run too, so it comes first. An op of the
+  // catalog may take less than its namesake in PyTorch does.
   for (const bool uses_catalog : {true, false}) {
-    try {
-      return import_with(path, uses_catalog, expected);
-    } catch (const BadInput&) {
-      if (!expected) break;
-    }
-  }
-  return import_source(path, expected);
-}
-
-ImportedScript ScriptRunner::import_source(const std::string& path, std::optional<Verdict>& expected) {
-  const json request = {
-      {"path", path}, {"backend", runtime_->options().backend}, {"backends", runtime_->backends()}};
-  const Reply reply = runtime_->run(Lane::Fresh, "importing.host.import_script", request, kScriptLimits);
-  if (reply.death) {
-    runtime_->rule_out_machine(*reply.death);
-    throw BadInput("{}: cannot be imported: run eagerly, it ends in {}", path, reply.death->type);
+    bool has_tried = false;
+    if (auto traced = import_trace(command, expected, uses_catalog, has_tried)) return std::move(*traced);
+    if (!has_tried) break;
   }
   try {
-    Program program = read_imported(reply.messages.at(0).head, Cotangent::Random);
-    if (!expected) expected = check(path);
+    Program program =
+        read_imported(run_importer(*runtime_, "host", command, false).at(0).head, Cotangent::Random);
     Verdict verdict = target_->confirm(program);
-    if (survives(*expected, verdict)) return {std::move(program), std::move(verdict), {}};
+    if (survives(expected, verdict)) return {std::move(program), std::move(verdict), {}};
     throw BadInput("its verdict is {}, but that of a program which makes the same calls is {}{}",
-                   summary(*expected), summary(verdict),
+                   summary(expected), summary(verdict),
                    verdict.reason.empty() ? "" : " (" + verdict.reason + ")");
   } catch (const BadInput& error) {
-    throw BadInput("{}: cannot be imported: {}", path, error.what());
+    throw BadInput("{}: cannot be imported: {}", command.path, error.what());
   }
 }
 
-ImportedScript ScriptRunner::import_with(const std::string& path, bool uses_catalog,
-                                         std::optional<Verdict>& expected) {
-  const json request = {{"path", path},
-                        {"backend", runtime_->options().backend},
-                        {"backends", runtime_->backends()},
-                        {"catalog", uses_catalog ? describe_catalog() : json::array()}};
-  const Reply reply = runtime_->run(Lane::Fresh, "importing.importer.import_script", request, kScriptLimits);
-  if (reply.death) {
-    runtime_->rule_out_machine(*reply.death);
-    throw BadInput("{}: cannot be imported: run eagerly, it ends in {}", path, reply.death->type);
-  }
+std::optional<ImportedScript> ScriptRunner::import_trace(const ScriptCommand& command,
+                                                         const Verdict& expected, bool uses_catalog,
+                                                         bool& has_tried) {
+  const std::vector<Message> messages = run_importer(*runtime_, "importer", command, uses_catalog);
   std::vector<std::string> obstacles;
-  for (const Message& message : reply.messages) {
+  for (const Message& message : messages) {
     if (message.head.contains("obstacle")) obstacles.push_back(message.head.at("obstacle"));
   }
-
   std::set<std::string> tried;
-  std::string problem;
-  for (const Message& message : reply.messages) {
-    if (message.head.contains("obstacle"))
-      throw BadInput("{}: cannot be imported: a program cannot express {}", path, obstacles.front());
-    const auto text = message.head.at("program").get<std::string>();
-    if (tried.size() == kMostCandidates || !tried.insert(text).second) continue;
-    if (!expected) expected = check(path);
+  for (const Message& message : messages) {
+    const std::string text = message.head.value("program", "");
+    if (text.empty() || tried.size() == kMostCandidates || !tried.insert(text).second) continue;
+    has_tried = true;
     try {
       Program program = parse_program(text, "the imported program");
       Verdict verdict = target_->confirm(program);
-      if (survives(*expected, verdict)) return {std::move(program), std::move(verdict), obstacles};
-      problem = fmt::format(
-          "the script's verdict is {}, but its tensor ops alone give {}, so it hangs on something that a "
-          "program "
-          "leaves out, such as Python control flow, containers, modules or hooks",
-          summary(*expected), summary(verdict));
-    } catch (const BadInput& error) {
-      problem = error.what();
+      if (survives(expected, verdict))
+        return ImportedScript{std::move(program), std::move(verdict), obstacles};
+    } catch (const BadInput&) {
+      continue;
     }
   }
-  throw BadInput("{}: cannot be imported: {}", path, problem);
+  return std::nullopt;
 }
 
 }  // namespace diverge

@@ -28,7 +28,7 @@ from .options import option_lines, read_settings
 
 
 def import_script(request: Json, channel: Channel) -> None:
-    interceptor = Interceptor(request["path"], request["backend"])
+    interceptor = Interceptor(request["path"], request["backend"], request["script"])
     made: dict[int, Construction] = {}
     importer = _Importer(interceptor, request["backends"], made)
     with recording(made):

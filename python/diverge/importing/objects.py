@@ -1,4 +1,4 @@
-"""Python that makes a script's live objects again, and that repeats what the script does to them between calls.
+"""Python that makes a script's live objects again, and repeats what the script does to them between calls.
 
 A module is made by its constructor, and so gets parameters of its own and none of the user's weights.
 """
@@ -141,7 +141,8 @@ class Objects:
             self.state += tensor_lines(inputs, prefix)
             return f"torch.nn.Parameter({name}, {value.requires_grad})" if is_parameter else name
         if kind.__module__ == "numpy" and hasattr(value, "dtype"):
-            return f"numpy.array({self._nested(value.tolist())}, dtype=numpy.{value.dtype.name.replace('bool', 'bool_')})"
+            dtype = value.dtype.name.replace("bool", "bool_")
+            return f"numpy.array({self._nested(value.tolist())}, dtype=numpy.{dtype})"
         if kind in (list, set, collections.deque):
             items = f"[{', '.join(map(self.spell, value))}]"
             return (
@@ -188,7 +189,7 @@ class Objects:
         return f"[{', '.join(map(self._nested, value))}]" if isinstance(value, list) else self._plain(value)
 
     def _adopt(self, value: Any, place: str) -> None:
-        """Notes that the program has an object like this one as it was made, with all that it was made with."""
+        """Notes that the program has an object like this one as it was made, with all its parts."""
         self._places.setdefault(id(value), (value, place))
         if id(value) in self._contents or not _is_watched(value):
             return
@@ -224,7 +225,8 @@ class Objects:
             return f"{place}[{key}]"
         is_made_so = id(owner) in self._made and (kind, key) in self._made[id(owner)].contents
         is_library = not code.is_own(type(owner)) and (is_made_so or id(owner) not in self._made)
-        return f"{place}.{key if is_library and not isinstance(owner, types.SimpleNamespace) else self.translator.note_attribute(key)}"
+        keeps_name = is_library and not isinstance(owner, types.SimpleNamespace)
+        return f"{place}.{key if keeps_name else self.translator.note_attribute(key)}"
 
     def _edits_of(self, value: Any) -> list[str]:
         if id(value) not in self._contents:
@@ -297,13 +299,10 @@ class Objects:
         value = read()
         if path := code.library_path(value):
             return path
-        if (
-            callable(value)
-            and not self.knows(value)
-            and (not code.is_own(value) or hasattr(value, "__wrapped__"))
-        ):
-            if decorated := code.decorated_definition(code.file_of(context), name):
-                return self._define(value, decorated, context, keeps_decorators=True)
+        is_wrapped = callable(value) and (not code.is_own(value) or hasattr(value, "__wrapped__"))
+        decorated = is_wrapped and code.decorated_definition(code.file_of(context), name)
+        if decorated and not self.knows(value):
+            return self._define(value, decorated, context, keeps_decorators=True)
         if isinstance(value, type) or self.knows(value) and code.is_own(value):
             return self.spell(value)
         held = self._fresh()

@@ -23,8 +23,8 @@ def graph_breaks() -> int:
 
 
 class _Sites(TorchFunctionMode):  # type: ignore[misc]
-    """Notes where tensor ops are called. A place counts once, since a graph holds a loop's body only once when
-    the loop is an operator."""
+    """Notes where tensor ops are called. A place counts once, since a graph holds a loop's body only once
+    when the loop is an operator."""
 
     def __init__(self) -> None:
         super().__init__()
