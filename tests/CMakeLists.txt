@@ -22,7 +22,7 @@ diverge_test(native diverge_native)
 diverge_test(minimize diverge_minimize diverge_native)
 diverge_test(torch diverge_torch)
 diverge_test(corpus diverge_corpus)
-diverge_test(fuzz diverge_fuzz)
+diverge_test(fuzz diverge_fuzz diverge_host_grammar)
 diverge_test(reports diverge_reports)
 
 # The tests that need a GPU, as one group: ctest -L gpu. They skip where there is none.

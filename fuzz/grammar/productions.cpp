@@ -46,7 +46,7 @@ constexpr Production kProductions[] = {
     {size_arithmetic, Theme::Guards, 12},
     {branch_on_sizes, Theme::Guards, 6},
     {float_argument, Theme::Guards, 5},
-    {read_base, Theme::Guards, 1},
+    {ask_about_memory, Theme::Guards, 4},
 
     {unbacked_size, Theme::Unbacked, 22},
     {unbacked_scalar, Theme::Unbacked, 12},
@@ -76,7 +76,6 @@ void grow(Builder& g, int statements) {
     productions.push_back(foreign_call);
     weights.push_back(kForeignWeight);
   }
-  if (g.style.subclass && g.rng.chance(0.6)) read_base(g);
   const int goal = g.draft.node_count() + statements;
   for (int attempts = 4 * statements + 8; attempts > 0 && g.draft.node_count() < goal; --attempts)
     productions[g.rng.weighted(weights)](g);

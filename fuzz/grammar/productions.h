@@ -56,7 +56,7 @@ void write_to_shared_input(Builder& g);
 void size_arithmetic(Builder& g);
 void branch_on_sizes(Builder& g);
 void float_argument(Builder& g);
-void read_base(Builder& g);
+void ask_about_memory(Builder& g);
 void unbacked_size(Builder& g);
 void unbacked_scalar(Builder& g);
 void zero_gradient(Builder& g);

@@ -93,8 +93,10 @@ void replace_size(Args& args, int64_t from, int64_t to) { std::ranges::replace(a
 double elements_with(const CallValues& values, int64_t from, int64_t to) {
   double elements = 0;
   for (const Value& value : values) {
+    const auto* tensor = std::get_if<Tensor>(&value);
+    if (tensor == nullptr) continue;
     double count = 1;
-    for (const int64_t size : sizes_of(value))
+    for (const int64_t size : tensor->sizes)
       count *= static_cast<double>(size % from == 0 ? size / from * to : size);
     elements += count;
   }

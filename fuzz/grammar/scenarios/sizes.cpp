@@ -173,12 +173,14 @@ void float_argument(Builder& g) {
   }
 }
 
-void read_base(Builder& g) {
+// What a function can learn about where an input lies in memory, all of which needs a guard.
+void ask_about_memory(Builder& g) {
   const double odd_layout = std::exchange(g.style.odd_layout, 1);
   const Ref view = g.new_tensor(g.any_dtype(g.style.subclass ? kFloats : kAllTypes), g.any_shape(1, 3));
   g.style.odd_layout = odd_layout;
-  const Ref base = g.op("base", {view});
-  if (base != kNothing) consume(g, base);
+  const Op& question = op_named(g.rng.pick({"base", "stride", "storage_offset"}));
+  const Ref answer = g.op(question.name, question.params.size() > 1 ? Args{view, g.dim(view)} : Args{view});
+  if (answer != kNothing) g.info(answer).is_tensor ? void(consume(g, answer)) : use_integer(g, answer);
 }
 
 void unbacked_size(Builder& g) {
@@ -189,15 +191,25 @@ void unbacked_size(Builder& g) {
   switch (g.rng.below(6)) {
     case 0: use_integer(g, integer_expression(g, g.op("size", {u, 0}), g.rng.pick({0, 1}))); break;
     case 1: {
-      // As the inner or the outer size of a product, against a size that is unbacked too or is not.
-      const Ref left = g.rank(u) == 2 && g.rng.chance(0.5) ? g.op("t", {u}) : u;
-      const Arg inner = g.rng.chance(0.5) && is_fixed(g.extent(left, -1)) ? Arg(g.extent(left, -1)[0])
-                                                                          : Arg(g.op("size", {left, -1}));
-      const Ref right =
-          g.rng.chance(0.6)
-              ? g.op("full", {Args{inner, g.rng.between(1, 7)}, 2, g.dtype(u)})
-              : g.tensor({.dtypes = {g.dtype(u)}, .shape = Shape{g.extent(left, -1), g.any_extent()}});
-      consume(g, g.op("matmul", {left, right}));
+      // Any op of two tensors, of which the other shares a dimension: as the same symbol, or as its value.
+      const int64_t dim = g.dim(u);
+      const bool as_value = g.rng.chance(0.5) && is_fixed(g.extent(u, dim));
+      Args sizes = {as_value ? Arg(g.extent(u, dim)[0]) : Arg(g.op("size", {u, dim})), g.rng.between(1, 7)};
+      g.rng.shuffle(sizes);
+      const Ref other = g.op("full", {sizes, 2, g.dtype(u)});
+      std::vector<std::string_view> ops;
+      for (const Op& op : catalog()) {
+        if (op.is_tensor_op() && op.params.size() > 1 && op.params[1].kind == ParamKind::Tensor)
+          ops.push_back(op.name);
+      }
+      g.rng.shuffle(ops);
+      for (const std::string_view name : ops) {
+        const Op& op = op_named(name);
+        const bool needs_more = op.params.size() > 2 && !op.params[2].fallback;
+        if (!needs_more && op.has(Form::Functional) &&
+            g.op(name, g.rng.chance(0.5) ? Args{u, other} : Args{other, u}) != kNothing)
+          break;
+      }
       break;
     }
     default:
@@ -226,14 +238,14 @@ void unbacked_scalar(Builder& g) {
   use_integer(g, integer_expression(g, n, g.rng.pick({0, 0, 1, 2})));
 }
 
-// The gradient of sgn is a zero tensor, which then flows back through whatever came before.
+// The gradient of a step function is zero, which then flows back through whatever came before.
 void zero_gradient(Builder& g) {
   g.style.themes.set(static_cast<int>(Theme::Grad));
   Ref x = g.tensor({.dtypes = kFloats, .min_rank = 1});
   if (!g.draft.requires_grad(x)) x = g.new_tensor(g.any_dtype(kFloats), g.any_shape(1));
   const Ref before = g.rng.chance(0.7) ? draw_view(g, x) : consume(g, x);
-  const Ref sign = g.op("sgn", {before});
-  if (g.rng.chance(0.4)) g.op(g.rng.pick({"mul", "add"}), {sign, before});
+  const Ref steps = g.op(g.rng.pick({"sgn", "sign", "floor", "ceil", "round", "trunc"}), {before});
+  if (g.rng.chance(0.4)) g.op(g.rng.pick({"mul", "add"}), {steps, before});
 }
 
 }  // namespace diverge::grammar
