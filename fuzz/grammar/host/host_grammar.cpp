@@ -13,7 +13,7 @@ HostGrammar host_grammar(Target& target) {
     if (!options.backend.empty())
       std::erase_if(options.settings,
                     [](const auto& setting) { return setting.first.starts_with("inductor."); });
-    const int scenes = focuses.contains("python") ? rng.pick({2, 3, 4}) : rng.pick({1, 1, 2});
+    const int scenes = focuses.contains("python") ? rng.pick({1, 2, 2, 3}) : rng.pick({1, 1, 2});
     return weave(std::move(program), focuses, scenes, target, rng);
   };
   return {add_host_code,

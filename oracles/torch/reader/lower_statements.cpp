@@ -173,7 +173,7 @@ void Lowering::simple(const Syntax& syntax) {
   if (word != "del") {
     Args operands = syntax.parts.empty() ? Args{} : Args{value(syntax.parts[0])};
     if (operands.empty() && (word == "return" || word == "yield")) operands.emplace_back();
-    emit(word == "raise" && operands.empty() ? "py.reraise" : "py." + word, std::move(operands), false);
+    emit(word == "raise" && operands.empty() ? "py.reraise" : "py." + word, operands, false);
     return;
   }
   for (const Syntax& target : syntax.parts) {
