@@ -1,6 +1,7 @@
 #include "fuzz/grammar/paths.h"
 
 #include <algorithm>
+#include <array>
 
 #include "engine/ir/edit.h"
 
@@ -9,6 +10,10 @@ namespace {
 
 // One op that the exporter cannot translate costs the whole program.
 constexpr int kMostOpsForOnnx = 7;
+// ONNX has no operator for these.
+constexpr std::array<std::string_view, 9> kNotInOnnx = {"cummax",        "cummin",        "fmax",
+                                                        "fmin",          "fill_diagonal", "diagonal_scatter",
+                                                        "masked_select", "unique",        "view_dtype"};
 
 struct Choice {
   const char* setting;
@@ -92,9 +97,12 @@ bool suits_path(const Program& program, const std::string& path) {
     return arg.is<DType>() && (kComplex.contains(arg.dtype()) || arg.dtype() == DType::BFloat16 ||
                                arg.dtype() == DType::Int16 || arg.dtype() == DType::Int8);
   };
-  return path != "onnxruntime" ||
-         (program.custom_ops.empty() && count_ops(program) <= kMostOpsForOnnx &&
-          !any_node(program, [&](const Node& node) { return std::ranges::any_of(node.args, is_unusual); }));
+  const auto is_untranslated = [&](const Node& node) {
+    const bool is_listed = node.op != nullptr && std::ranges::count(kNotInOnnx, node.op->name) > 0;
+    return is_listed || std::ranges::any_of(node.args, is_unusual);
+  };
+  return path != "onnxruntime" || (program.custom_ops.empty() && count_ops(program) <= kMostOpsForOnnx &&
+                                   !any_node(program, is_untranslated));
 }
 
 bool is_mixed_in(const std::string& path, bool has_triton) {

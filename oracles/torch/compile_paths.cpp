@@ -38,6 +38,7 @@ make_fx = aot_autograd(fw_compiler=lambda graph, _: graph, decompositions=core_a
      .modules = "refusal ttir triton_ops triton_launch triton_blocks simulated_gpu",
      .packages = "triton numpy",
      .since = "2.14",
+     .patience = 2,
      .sibling = "inductor",
      .unchecked = "ZeroDivisionError"},
     {.name = "export",
@@ -54,6 +55,7 @@ make_fx = aot_autograd(fw_compiler=lambda graph, _: graph, decompositions=core_a
      .call = "Exported(fn, AOT_INDUCTOR{1})",
      .modules = "refusal exporting aot_inductor",
      .since = kGuardedExports,
+     .patience = 5,
      .sibling = "inductor",
      .deploys = true,
      .refusals = "class NotImplementedError\n"},
@@ -66,7 +68,8 @@ make_fx = aot_autograd(fw_compiler=lambda graph, _: graph, decompositions=core_a
      .since = kGuardedExports,
      .unsure_stage = "onnx_exporter or onnxruntime",
      .deploys = true,
-     .refusals = ": NOT_IMPLEMENTED : |Type Error: Type '*of operator*is invalid|has unsupported type"},
+     .refusals = ": NOT_IMPLEMENTED : |Type Error: Type '*of operator*is invalid|has unsupported type|data "
+                 "type is not supported"},
 };
 
 // The first stages of the paths above, for blame.

@@ -24,6 +24,7 @@ struct CompilePath {
 
   std::string_view packages;  // that it needs besides PyTorch
   std::string_view since;     // the first release of PyTorch that it runs on
+  int patience = 1;           // it may take this many times as long before that is a hang
 
   // A path that shares a part of the last stage, and so takes the blame if it fails too.
   std::string_view sibling;

@@ -50,13 +50,16 @@ uint64_t fingerprint_of(const Message& message, const StepTrace& step) {
 void run_once(Runtime& runtime, Lane lane, std::span<const Trial> trials, std::vector<Record>& records) {
   json programs = json::array();
   std::vector<Record*> sent;
+  int patience = 1;
   for (size_t i = 0; i < trials.size(); ++i) {
     if (records[i].finished) continue;
     programs.push_back(trials[i].description);
+    patience = std::max(patience, path_named(trials[i].description["backend"].get<std::string>()).patience);
     sent.push_back(&(records[i] = {}));
   }
-  const Reply reply = runtime.run(lane, "worker.trial.run", {{"programs", std::move(programs)}},
-                                  lane == Lane::Search ? kSearchLimits : kFreshLimits);
+  const Reply reply =
+      runtime.run(lane, "worker.trial.run", {{"programs", std::move(programs)}},
+                  {(lane == Lane::Search ? kSearchLimits : kFreshLimits).cpu_seconds * patience});
   Record* running = sent.front();
   bool on_eager_side = true;
   for (const Message& message : reply.messages) {

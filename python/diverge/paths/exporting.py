@@ -118,7 +118,7 @@ def _names_in(code: types.CodeType) -> Iterator[str]:
 
 
 def _uses_state(function: Any, seen: List[Any]) -> bool:
-    """Whether it, or a function beside it that it names, can reach an object that may change between calls."""
+    """Whether it, or a function beside it that it names, reaches an object that may change between calls."""
     seen.append(function)
     for value in (function.__globals__.get(name, torch) for name in _names_in(function.__code__)):
         if isinstance(value, types.FunctionType):

@@ -1,6 +1,7 @@
 """How a compile path says that it does not take a program. The verdict is then inconclusive."""
 
 import contextlib
+import re
 from typing import Iterator, Type
 
 
@@ -19,5 +20,5 @@ def refusing(who: str, *findings: Type[Exception]) -> Iterator[None]:
         cause: BaseException = error
         while cause.__cause__ is not None:
             cause = cause.__cause__
-        words = str(cause).strip().partition("\n")[0]
+        words = re.sub(r"<OpOverload\(op='([\w.]+)'.*?>", r"\1", str(cause).strip().partition("\n")[0])
         raise Unsupported(f"{who}: {type(cause).__name__}: {words}") from error

@@ -13,13 +13,19 @@ from typing import Any, Callable
 from .. import patches
 from . import identity, places, vectors
 
+# Its constructor uses std::regex, which takes seconds to compile.
+_BASE_CLASS = (
+    "template class torch::aot_inductor::AOTInductorModelBase<torch::aot_inductor::AOTInductorModel>;\n"
+)
+
 
 def share_aoti_runtime(name: str) -> None:
     """Every model's wrapper begins with the same runtime, which is most of the C++ compiler's work. It is
     built once and linked in. The rest of the wrapper only calls kernels, so it is not optimized."""
     builder: Any = importlib.import_module("torch._inductor.cpp_builder")
     runtime = (Path(builder.__file__).parent / "codegen/aoti_runtime/interface.cpp").read_text()
-    includes = "".join(line for line in runtime.splitlines(True) if line.startswith("#include"))
+    headers = [line for line in runtime.splitlines(True) if line.startswith("#include <")]
+    includes = "".join(line for line in headers if "torch/" not in line)
     config = importlib.import_module("torch._inductor.config").aot_inductor
     config.compile_wrapper_opt_level = "O0"
     run: Callable[[str, str], None] = builder._run_compile_cmd
@@ -29,14 +35,16 @@ def share_aoti_runtime(name: str) -> None:
         before, _, after = source.read_text().partition(runtime)
         output = words[words.index("-o") + 1]
         flags = [word for word in words if word not in (str(source), output)]
-        key = places.digest(identity.toolchain_key(), before, runtime, flags)
+        key = places.digest(identity.toolchain_key(), before, runtime, _BASE_CLASS, flags)
         kept = runtimes[output] = os.path.join(places.current.toolchain, f"aoti-{key}.o")
+        part = source.with_suffix(".part.cpp")
+        command = [str(part) if word == str(source) else word for word in words]
         if not os.path.exists(kept):
-            source.write_text(before + runtime)
-            run(shlex.join([*words, "-g0"]), cwd)
+            part.write_text(before + runtime + _BASE_CLASS)
+            run(shlex.join([*command, "-g0"]), cwd)
             places.publish(output, kept)
-        source.write_text(before + includes + after)
-        run(shlex.join(words), cwd)
+        part.write_text(f"{before}{includes}extern {_BASE_CLASS}{after}")
+        run(shlex.join(command), cwd)
 
     def run_command(command: str, cwd: str) -> None:
         words = shlex.split(command)
