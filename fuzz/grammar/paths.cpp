@@ -123,6 +123,8 @@ void fit_to_path(Program& program, const std::string& device, Rng& rng) {
   for (size_t step = program.steps.size(); step-- > 0;) {
     if (!std::holds_alternative<CallStep>(program.steps[step])) remove_step(program, step);
   }
+  // Each call may need a package of its own.
+  if (options.backend == "aoti" && program.steps.size() > 2) program.steps.resize(2);
   std::erase_if(options.settings, [&](const auto& setting) {
     return options.backend != "aoti" || !setting.first.starts_with("inductor.") ||
            setting.first == "inductor.cpp_wrapper";

@@ -39,6 +39,8 @@ PATCHES = (
     Patch("lockstep", "search", "running one program after another", "worker.lockstep.install"),
     Patch("line coverage", "search", "nothing, and uses sys.monitoring",
           "worker.coverage.start", optional=True),
+    Patch("Triton's lines", "search", "Triton's CodeGenerator.visit",
+          "worker.coverage.watch_triton_functions", optional=True),
     Patch("quiet compiler", "search", "logging, linecache.checkcache and garbage collection",
           "worker.shortcuts.quieten"),
     Patch("memoized comparisons", "search", "SymPy's is_ge and is_eq",

@@ -45,8 +45,8 @@ def remember(x):
     "function, reason",
     [
         (lambda x, y: remember(x), "no state"),
-        (lambda x, y: x.add_(1) + y, "not to overlap"),
-        (lambda x, y: x.unsqueeze_(0), "layout of an input"),
+        (lambda x, y: x.add_(1) + y.sum(), "not to overlap"),
+        (lambda x, y: x.as_strided_([4], [0]), "layout of an input"),
         (lambda x, y: x if x.sum() > 0 else y, "torch.export: GuardOnDataDependent"),
     ],
 )

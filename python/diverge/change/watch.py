@@ -74,6 +74,14 @@ def note_line(frame: types.FrameType, number: int) -> bool:
     return is_profiled and _looks[file, number] < _MOST_LOOKS
 
 
+def note_compiled_line(file: str, number: int) -> None:
+    """For a line that Python does not run, such as one of a Triton function."""
+    for index, is_changed in lines.get(file, {}).get(number, ()):
+        _marks.add((index, number))
+        if is_changed:
+            _reached.add(index)
+
+
 def note_kernel(source: str) -> None:
     for symbol in _by_symbol.keys() & re.findall(r"\w+", source) if _by_symbol else ():
         for index in _by_symbol[symbol]:

@@ -6,6 +6,7 @@ first to run it. While a change is watched, all lines are switched on again for 
 
 from __future__ import annotations
 
+import importlib
 import os
 import sys
 import types
@@ -47,6 +48,23 @@ def start(name: str) -> None:
     monitoring.use_tool_id(monitoring.COVERAGE_ID, "diverge")
     monitoring.register_callback(monitoring.COVERAGE_ID, monitoring.events.LINE, on_line)
     monitoring.set_events(monitoring.COVERAGE_ID, monitoring.events.LINE)
+
+
+def watch_triton_functions(name: str) -> None:
+    """Triton compiles Inductor's helpers from their source, so Python never runs a changed line of one."""
+    if not any("triton" in os.path.basename(file) for file in watch.lines):
+        return
+
+    def watching(visit: Any) -> Any:
+        def watched(self: Any, node: Any) -> Any:
+            if hasattr(node, "lineno"):
+                watch.note_compiled_line(self.file_name, self.begin_line + node.lineno)
+            return visit(self, node)
+
+        return watched
+
+    generator = importlib.import_module("triton.compiler.code_generator").CodeGenerator
+    patches.replace(name, generator, "visit", watching)
 
 
 def begin_program() -> None:
