@@ -63,7 +63,13 @@ def keep_precompiled_headers(name: str) -> None:
 
     def keeping(precompile: Any) -> Any:
         def kept_header(*args: Any, **options: Any) -> Any:
-            key = places.digest(identity.toolchain_key(), args)
+            # A wrapper's command line does not show its own level, and a header for another one is ignored.
+            level = (
+                [getattr(codecache.config.aot_inductor, "compile_wrapper_opt_level", "")]
+                if options.get("min_optimize")
+                else []
+            )
+            key = places.digest(identity.toolchain_key(), args, *level)
             kept = os.path.join(places.current.toolchain, f"stock-{key}.h")
             if os.path.exists(kept):
                 return kept
