@@ -14,9 +14,9 @@ def refusing(who: str, *findings: Type[Exception]) -> Iterator[None]:
     """An error in here is a refusal, unless it is the machine's or one of `findings`."""
     try:
         yield
-    except (Unsupported, OSError, MemoryError, *findings):
-        raise
     except Exception as error:
+        if isinstance(error, (Unsupported, OSError, MemoryError, *findings)):
+            raise
         cause: BaseException = error
         while cause.__cause__ is not None:
             cause = cause.__cause__

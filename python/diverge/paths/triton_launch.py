@@ -13,7 +13,7 @@ from typing import Any, Dict, Generator, List, Sequence, Tuple
 import numpy as np
 
 from .refusal import Unsupported
-from .triton_ops import ELEMENTWISE, computation, convert, from_bits, held_as, stored_as, to_bits
+from .triton_ops import ELEMENTWISE, Compute, computation, convert, from_bits, held_as, stored_as, to_bits
 from .ttir import Region, Statement, types_in
 
 # A pointer is the number of its argument, shifted by this, plus a byte offset into the argument's storage.
@@ -181,7 +181,7 @@ class Launch:
 
     def _atomic(self, statement: Statement, _: Values, pointers: Any, value: Any, mask: Any = True) -> Any:
         element, kind = statement.types[0].element, statement.words[0]
-        update = (lambda old, new: new) if kind == "exch" else ELEMENTWISE[_ATOMICS[kind]]
+        update: Compute = (lambda old, new: new) if kind == "exch" else ELEMENTWISE[_ATOMICS[kind]]
         pointers, value, mask = np.broadcast_arrays(pointers, value, mask)
         memory, indices = self._locate("updates", pointers[mask], element)
         given, found = value[mask], np.zeros_like(value[mask])

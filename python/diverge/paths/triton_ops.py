@@ -167,7 +167,10 @@ _RELATIONS: Dict[str, Compute] = {"eq": np.equal, "ne": np.not_equal, "lt": np.l
 _RELATIONS.update(gt=np.greater, ge=np.greater_equal)
 
 # The instructions that Inductor writes as inline assembly, with their operands in order.
-_ASSEMBLY = {"fma.rn.f32 $0, $1, $2, $3;": _fma, "rcp.approx.ftz.f32 $0, $1;": np.reciprocal}
+_ASSEMBLY: Dict[str, Compute] = {
+    "fma.rn.f32 $0, $1, $2, $3;": _fma,
+    "rcp.approx.ftz.f32 $0, $1;": np.reciprocal,
+}
 
 
 def _comparison(statement: Statement) -> Compute:
@@ -203,7 +206,7 @@ def _function_of(statement: Statement, name: str) -> Compute:
         kind = "imumf" if "propagateNan = all" in statement.text else "numf"
         return lambda x, low, high: ELEMENTWISE[f"min{kind}"](ELEMENTWISE[f"max{kind}"](x, low), high)
     elif name == "fp_to_fp" and "rtz" not in statement.text:
-        return np.asarray
+        found = np.asarray
     else:
         found = (_FUNCTIONS if statement.name.startswith("math.") else ELEMENTWISE).get(name)
     if found is None:
