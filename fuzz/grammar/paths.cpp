@@ -38,6 +38,9 @@ const std::vector<Choice>& triton_choices() {
       {"inductor.triton.tile_reductions", 0.12, {true}},
       {"inductor.triton.max_tiles", 0.12, {1, 3, 3}},
       {"inductor.triton.use_block_ptr", 0.08, {true}},
+      {"inductor.triton.use_tensor_descriptor", 0.15, {true}},
+      {"inductor.triton.native_matmul", 0.3, {true}},
+      {"inductor.triton.mix_order_reduction_non_strict_mode", 0.4, {true}},
       {"inductor.triton.dense_indexing", 0.03, {true}},
       {"inductor.triton.coalesce_tiling_analysis", 0.05, {false}},
       {"inductor.triton.codegen_upcast_to_fp32", 0.03, {false}},
@@ -67,6 +70,9 @@ void draw_triton_settings(Options& options, Rng& rng) {
     options.settings.erase(choice.setting);
     if (rng.chance(choice.chance)) options.settings[choice.setting] = rng.pick(choice.values);
   }
+  options.settings.erase("inductor.assume_aligned_inputs");
+  if (options.settings.contains("inductor.triton.use_tensor_descriptor"))
+    options.settings["inductor.assume_aligned_inputs"] = true;
 }
 
 bool is_deployed(const std::string& path) {

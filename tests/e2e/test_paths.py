@@ -82,6 +82,8 @@ def test_a_fault_in_the_triton_generator_is_blamed_on_it_and_exported(
 def test_a_fault_in_loading_an_export_is_blamed_on_that(diverge, faulty):
     finding = blame(diverge, faulty, program("export", "y = cos(x)"))
     assert (finding["kind"], finding["stage"]) == ("wrong-value", "serialization")
+    diverge("export", finding["id"], "--format", "py", "-o", "repro.py")
+    assert "Mismatched elements" in run(faulty, diverge.directory / "repro.py", status=1).stderr
 
 
 def test_a_package_serves_a_later_call_of_another_size(diverge, torch_python):

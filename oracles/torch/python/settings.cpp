@@ -118,7 +118,8 @@ constexpr Row kAllowed[] = {
      "cudagraphs cudagraph_trees cudagraph_skip_dynamic_graphs cudagraph_support_input_mutation "
      "dense_indexing prefer_nd_tiling tile_reductions persistent_reductions cooperative_reductions "
      "force_cooperative_reductions mix_order_reduction divisible_by_16 use_block_ptr use_tensor_descriptor "
-     "codegen_upcast_to_fp32 autotune_pointwise coalesce_tiling_analysis native_matmul unique_kernel_names"},
+     "codegen_upcast_to_fp32 autotune_pointwise coalesce_tiling_analysis native_matmul unique_kernel_names "
+     "mix_order_reduction_non_strict_mode"},
     {"inductor.triton.", "the Triton generator, and CUDA graphs", Takes::Number, "",
      "max_tiles multi_kernel min_split_scan_rblock"},
     {"inductor.pre_grad_fusion_options.", "the optional passes over splits and joins", Takes::Flag, "",

@@ -43,13 +43,15 @@ _ASK_FOR_DEVICE = {
     "scheduler": "_is_gpu_triton_backend BaseSchedulerNode.is_cpu BaseSchedulerNode.is_gpu "
     "SchedulerNode._compute_attrs ForeachKernelSchedulerNode._filter_nodes_for_combo_kernel_grouping",
     "lowering": "cat _pad_as_cat use_two_step_variance index_put_impl_",
-    "choices": "InductorChoices.should_use_cooperative_reduction",
+    "choices": "InductorChoices.should_use_cooperative_reduction InductorChoices.use_native_matmul",
     "graph": "GraphLowering.is_zero_dim_cpu_buffer GraphLowering.is_unspec_arg",
     "utils": "use_scatter_fallback should_assume_input_aligned",
     "compile_fx": "get_input_idxs_to_check",
     "codegen.triton": "TritonOverrides._can_use_4x_random TritonKernel._check_buffer_alignment "
     "TritonKernel._reduction_invariant_indexing_shape TritonKernel.load "
-    "TritonKernel.use_scalar_accumulators TritonKernel.reduction",
+    "TritonKernel.use_scalar_accumulators TritonKernel.reduction TMACompatibilityChecker.can_use_tma "
+    "TMACompatibilityChecker.can_use_32bit_indexing TMACompatibilityChecker._guard_forced_alignment "
+    "TMACompatibilityChecker._are_block_parameters_compatible",
 }
 
 
@@ -89,9 +91,12 @@ def _deciding_for_gpu() -> Iterator[None]:
         for function in _askers():
             restore.callback(setattr, function, "__code__", function.__code__)
             function.__code__ = _with_cpu_as_gpu(function.__code__)
-        restore.enter_context(
-            mock.patch.object(DeviceProperties, "create", lambda _: DeviceProperties(**_H100))
-        )
+        for owner, name, answer in (
+            (DeviceProperties, "create", DeviceProperties(**_H100)),
+            (torch.cuda, "get_device_capability", (9, 0)),
+            (importlib.import_module("torch._inductor.codegen.triton"), "has_triton_stable_tma_api", True),
+        ):
+            restore.enter_context(mock.patch.object(owner, name, lambda *_, answer=answer: answer))
         yield
 
 
