@@ -1,6 +1,7 @@
 #include "fuzz/grammar/paths.h"
 
 #include <algorithm>
+#include <array>
 
 #include "engine/ir/edit.h"
 
@@ -9,6 +10,10 @@ namespace {
 
 // One op that the exporter cannot translate costs the whole program.
 constexpr int kMostOpsForOnnx = 7;
+// ONNX has no operator for these.
+constexpr std::array<std::string_view, 9> kNotInOnnx = {"cummax",        "cummin",        "fmax",
+                                                        "fmin",          "fill_diagonal", "diagonal_scatter",
+                                                        "masked_select", "unique",        "view_dtype"};
 
 struct Choice {
   const char* setting;
@@ -33,6 +38,9 @@ const std::vector<Choice>& triton_choices() {
       {"inductor.triton.tile_reductions", 0.12, {true}},
       {"inductor.triton.max_tiles", 0.12, {1, 3, 3}},
       {"inductor.triton.use_block_ptr", 0.08, {true}},
+      {"inductor.triton.use_tensor_descriptor", 0.15, {true}},
+      {"inductor.triton.native_matmul", 0.3, {true}},
+      {"inductor.triton.mix_order_reduction_non_strict_mode", 0.4, {true}},
       {"inductor.triton.dense_indexing", 0.03, {true}},
       {"inductor.triton.coalesce_tiling_analysis", 0.05, {false}},
       {"inductor.triton.codegen_upcast_to_fp32", 0.03, {false}},
@@ -62,6 +70,9 @@ void draw_triton_settings(Options& options, Rng& rng) {
     options.settings.erase(choice.setting);
     if (rng.chance(choice.chance)) options.settings[choice.setting] = rng.pick(choice.values);
   }
+  options.settings.erase("inductor.assume_aligned_inputs");
+  if (options.settings.contains("inductor.triton.use_tensor_descriptor"))
+    options.settings["inductor.assume_aligned_inputs"] = true;
 }
 
 bool is_deployed(const std::string& path) {
@@ -92,9 +103,12 @@ bool suits_path(const Program& program, const std::string& path) {
     return arg.is<DType>() && (kComplex.contains(arg.dtype()) || arg.dtype() == DType::BFloat16 ||
                                arg.dtype() == DType::Int16 || arg.dtype() == DType::Int8);
   };
-  return path != "onnxruntime" ||
-         (program.custom_ops.empty() && count_ops(program) <= kMostOpsForOnnx &&
-          !any_node(program, [&](const Node& node) { return std::ranges::any_of(node.args, is_unusual); }));
+  const auto is_untranslated = [&](const Node& node) {
+    const bool is_listed = node.op != nullptr && std::ranges::count(kNotInOnnx, node.op->name) > 0;
+    return is_listed || std::ranges::any_of(node.args, is_unusual);
+  };
+  return path != "onnxruntime" || (program.custom_ops.empty() && count_ops(program) <= kMostOpsForOnnx &&
+                                   !any_node(program, is_untranslated));
 }
 
 bool is_mixed_in(const std::string& path, bool has_triton) {
@@ -115,6 +129,8 @@ void fit_to_path(Program& program, const std::string& device, Rng& rng) {
   for (size_t step = program.steps.size(); step-- > 0;) {
     if (!std::holds_alternative<CallStep>(program.steps[step])) remove_step(program, step);
   }
+  // Each call may need a package of its own.
+  if (options.backend == "aoti" && program.steps.size() > 2) program.steps.resize(2);
   std::erase_if(options.settings, [&](const auto& setting) {
     return options.backend != "aoti" || !setting.first.starts_with("inductor.") ||
            setting.first == "inductor.cpp_wrapper";
