@@ -43,7 +43,7 @@ class Diverge:
         return run(self.binary, *args, status=status, cwd=self.directory, **options)
 
     def json(self, *args, status=0, **options):
-        return json.loads(self(*args, "--json", status=status, **options).stdout)
+        return json.loads(self("--json", *args, status=status, **options).stdout)
 
     def start(self, *args, **options) -> subprocess.Popen:
         """Starts a command without waiting for it. The test must end it."""
