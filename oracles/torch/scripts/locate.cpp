@@ -176,7 +176,8 @@ std::string Locator::find_stage() {
     trial["backend"] = backend;
     return inquiry_.judge(trial).value_or(JudgedStep{{Outcome::Inconclusive}}).verdict;
   };
-  if (const auto* route = std::ranges::find(kExporters, own, &Exporter::name); route != std::end(kExporters)) {
+  if (const auto* route = std::ranges::find(kExporters, own, &Exporter::name);
+      route != std::end(kExporters)) {
     const bool in_export = route == kExporters || same_symptom(verdict_of(kExporters[0].name), verdict_);
     location_.stage = in_export ? kExporters[0].stage : route->stage;
     return "";
@@ -208,7 +209,8 @@ void Locator::blame() {
   }
   const Place& place = location_.place;
   const bool is_inner = !place.module_class.empty() && place.module != inquiry_.whole().module;
-  if (is_inner && call_shows_it_ && std::ranges::count(kExporters, inquiry_.backend(), &Exporter::name) == 0) {
+  if (is_inner && call_shows_it_ &&
+      std::ranges::count(kExporters, inquiry_.backend(), &Exporter::name) == 0) {
     remedies.emplace_back(
         json{{"uncompiled", place.module_class}},
         fmt::format("{0}.forward = torch.compiler.disable({0}.forward)", place.module_class));

@@ -144,7 +144,8 @@ class Interceptor(Phases):
         raise BadRequest(f"{self.path}: the script compiles nothing: it calls no result of torch.compile")
 
     def describe_ending(self, error: BaseException) -> str:
-        return f"the script stopped at {self._place(error)} with {_words(error)}"
+        words = _words(error) if isinstance(error, SystemExit) else _words(error).partition("\n")[0]
+        return f"the script stopped at {self._place(error)} with {words}"
 
     def call(self, eager: Invocation, compiled: Compiled) -> Any:
         if os.getpid() != self._process:
