@@ -196,7 +196,9 @@ class ScriptJudge {
   // Where the noise of a model's results could hide a fault. If an op has one, the step gets its verdict.
   std::optional<int> look_inside(Inquiry& inquiry, JudgedStep& step) {
     Evidence& evidence = report_.evidence;
-    const bool is_noisy = step.is_doubtful || std::ranges::any_of(inquiry.ops(), &RecordedOp::is_half);
+    const Distance all = combined(step.distances);
+    const bool is_noisy =
+        all.compiled > all.usual_noise() || std::ranges::any_of(inquiry.ops(), &RecordedOp::is_half);
     if (is_noisy) {
       options_.on_progress(fmt::format("call {}: each kind of op alone", last_call_.call));
       Survey survey = survey_ops(inquiry, surveyed_.at(inquiry.is_backward() ? 1 : 0));

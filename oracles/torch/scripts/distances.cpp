@@ -11,16 +11,20 @@ namespace {
 constexpr double kEagerFactor = 3;
 constexpr double kSampleFactor = 2;
 
-// One ulp of a half type. In the wider ones, what is smaller than this is left to the judge of elements.
-double least_noise(const std::string& dtype) {
-  return dtype == "bfloat16" ? 0x1p-7 : dtype == "float16" ? 0x1p-10 : 1e-4;
-}
+// An error below this is left to the judge of elements.
+constexpr double kLeastNoise = 1e-4;
 
 }  // namespace
 
-double Distance::noise() const {
-  return std::max({kEagerFactor * eager, kSampleFactor * sampled, least_noise(dtype) * norm});
+double Distance::ulp() const {
+  return dtype == "bfloat16" ? 0x1p-7 : dtype == "float16" ? 0x1p-10 : dtype == "float64" ? 0x1p-52 : 0x1p-23;
 }
+
+double Distance::usual_noise() const {
+  return std::max(kEagerFactor * eager, std::max(ulp(), kLeastNoise) * norm);
+}
+
+double Distance::noise() const { return std::max(usual_noise(), kSampleFactor * sampled); }
 
 std::vector<Distance> decode_distances(const nlohmann::json& rows) {
   std::vector<Distance> distances;

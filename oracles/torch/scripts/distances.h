@@ -18,7 +18,9 @@ struct Distance {
   double sampled = 0;              // the largest error of the samples so far
   int op = -1;                     // that it belongs to, in a piece of a call
 
-  // The largest error that the runs so far put down to rounding.
+  double ulp() const;  // of 1
+  // The largest error that is put down to rounding: by eager's own, and by that and the samples so far.
+  double usual_noise() const;
   double noise() const;
   bool is_suspect() const { return compiled > noise(); }
   double relative(double error) const { return norm > 0 ? error / norm : 0; }

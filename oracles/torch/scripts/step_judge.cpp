@@ -38,7 +38,6 @@ class LiveReference final : public Reference {
     index -= pools_ ? 1 : 0;
     if (index >= (bytes_ > kSampleBytes ? kFewestSamples : kSamples) || is_hopeless(index))
       return std::nullopt;
-    has_sampled_ = true;
     return run(index);
   }
 
@@ -63,7 +62,6 @@ class LiveReference final : public Reference {
     if (distances_.empty()) ask({{"measure", "baseline"}});
     const int samples = care_.is_heavy ? kFewestSamples : kSamples;
     for (int i = 0; i < samples && suspect(1) != nullptr && !is_hopeless(i); ++i) {
-      has_sampled_ = true;
       if (!ask({{"measure", i}})) return nullptr;
     }
     if (suspect(1) != nullptr) ask({{"measure", "as if compiled"}});
@@ -72,7 +70,6 @@ class LiveReference final : public Reference {
 
   void start_part() { bytes_ = 0; }
   const std::vector<Distance>& distances() const { return distances_; }
-  bool has_sampled() const { return has_sampled_; }
   // Why a run that was asked for could not be made.
   const std::string& trouble() const { return trouble_; }
 
@@ -106,14 +103,17 @@ class LiveReference final : public Reference {
     const std::optional<Message> answer = ask({{"run", which}});
     if (!answer) return std::nullopt;
     bytes_ += answer->blob.size();
-    return Sample{{decode_step(*answer)}, answer->head.at("hazards")};
+    Sample sample{{decode_step(*answer)}, answer->head.at("hazards")};
+    // A model meets some tie or other, which is seldom why it differs.
+    if (care_.is_deep) sample.hazards.emplace_back("rounding");
+    return sample;
   }
 
   Peer& peer_;
   Care care_;
   std::vector<Distance> distances_;
   size_t bytes_ = 0;
-  bool pools_ = false, has_sampled_ = false;
+  bool pools_ = false;
   std::string trouble_;
 };
 
@@ -186,7 +186,6 @@ std::optional<JudgedStep> judge_step(Peer& peer, Message first, const Care& care
     return std::holds_alternative<Tensor>(seen.value) && !seen.name.ends_with(".grad");
   });
   step.distances = reference.distances();
-  step.is_doubtful = reference.has_sampled();
   return step;
 }
 

@@ -18,7 +18,6 @@ struct JudgedStep {
   Verdict verdict;
   int64_t tensors = 0;
   std::vector<Distance> distances;  // if the float64 baseline was run
-  bool is_doubtful = false;         // only the samples explain a difference
 };
 
 // `first` is the step's first message. Nothing if the peer dies. Otherwise it waits for what we say next.

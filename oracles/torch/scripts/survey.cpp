@@ -90,7 +90,9 @@ void follow_error(Inquiry& inquiry, bool compiles, Evidence& evidence) {
        inquiry.measure({{"part", part}, {"backward", false}, {"eager_only", !compiles}})) {
     if (!each.name.starts_with("out") || each.norm == 0) continue;
     const double error = each.relative(each.eager);
-    if (worst > 0 && error / worst > std::max(1.0, evidence.amplification)) {
+    // Rounding its own result amplifies nothing.
+    worst = std::max(worst, each.ulp() / 2);
+    if (error / worst > std::max(1.0, evidence.amplification)) {
       evidence.amplifier = evidence.layers.size();
       evidence.amplification = error / worst;
     }

@@ -108,6 +108,8 @@ def _edits(node: Any) -> Iterator[Edit]:
                     simpler.value = operand
                     yield Edit(field, i, i + 1, [simpler])
     yield from (Edit("decorator_list", i, i + 1, []) for i in range(len(getattr(node, "decorator_list", []))))
+    if isinstance(node, (ast.Import, ast.ImportFrom)) and len(node.names) > 1:
+        yield from (Edit("names", i, i + 1, []) for i in range(len(node.names)))
     # As in nn.Sequential.
     if isinstance(node, ast.Call) and len(node.args) > 2 and all(isinstance(a, ast.Call) for a in node.args):
         yield from (Edit("args", start, end, []) for start, end in _spans(len(node.args)))
