@@ -46,7 +46,8 @@ def test_pytest_fails_only_the_test_with_the_wrong_call(environment, tmp_path):
         def wrong(x):
             return x.cos()
         def test_wrong(): wrong(torch.ones(2))
-        def test_right(): torch.compile(torch.sin, backend="aot_eager")(torch.ones(2, requires_grad=True)).sum().backward()
+        def test_right():
+            torch.compile(torch.sin, backend="aot_eager")(torch.ones(2, requires_grad=True)).sum().backward()
         def test_compiles_nothing(): pass
         """
     (tmp_path / "test_suite.py").write_text(PRELUDE + textwrap.dedent(tests))
@@ -67,7 +68,8 @@ def test_check_leaves_the_model_as_it_was(environment, tmp_path):
         assert (right.verdict, right.kind, right.where) == ("agree", None, None), right
         assert right.evidence["backward_passes"] == 1
         wrong = diverge.check(torch.compile(model, backend=off), x)
-        assert (wrong.verdict, wrong.kind, wrong.where["module"], wrong.where.op) == ("diverge", "wrong-value", "0", "linear"), wrong
+        assert (wrong.verdict, wrong.kind) == ("diverge", "wrong-value"), wrong
+        assert (wrong.where["module"], wrong.where.op) == ("0", "linear"), wrong
         assert all(map(torch.equal, before, state())) and model[0].weight.grad is None
         assert diverge.check(lambda x, fn: x.sum(0) * fn, x, fn=2).verdict == "agree"
         """

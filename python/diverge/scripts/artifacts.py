@@ -40,7 +40,7 @@ class Artifact:
         self._has_state = False  # that calls change, and that we cannot see
 
     def try_example(self, function: Callable[[], Callable[..., Any]]) -> None:
-        """`function` loads the artifact. The script never hears of this call, which changes nothing of its."""
+        """`function` loads the artifact. The script never hears of this call, and nothing changes."""
         reporter, snapshot = self._reporter(), self._origin.snapshot
         with reporter.carrying_on():
             with reporter.rehearsing(), snapshot.rehearsal() as rehearsal:
@@ -126,8 +126,8 @@ class Artifact:
 
 @contextlib.contextmanager
 def exporting(reporter: Reporter, example: Invocation) -> Iterator[list[Origin]]:
-    """Around an exporter's work on a module. Yields its origin, if that can be had. An exporter may refuse, but
-    either way it must leave none of its own tensors in the module."""
+    """Around an exporter's work on a module. Yields its origin, if that can be had. An exporter may refuse,
+    but either way it must leave none of its own tensors in the module."""
     found: list[Origin] = []
     with reporter.carrying_on(), reporter.rehearsing():
         number, site = reporter.announce(example.function, only_exports=True)
@@ -166,7 +166,7 @@ def _judge_damage(reporter: Reporter, module: Any, before: dict[str, Any], notes
             )
         sides.append(Side(observer.observations))
     notes["damaged_at"] = {**notes["damaged_at"], "module": damaged[0].rpartition(".")[0]}
-    reporter.submit(Step(*sides), notes={**notes, "graphs": 1})
+    reporter.submit(Step(sides[0], sides[1]), notes={**notes, "graphs": 1})
 
 
 def _belongings(module: Any) -> dict[str, Any]:

@@ -55,7 +55,7 @@ def leaves(value: Any) -> list[Any]:
 
 
 def observe_results(result: Any, state: dict[str, Any]) -> Side:
-    """ONNX has no containers, no None, no Python numbers and no complex ones, so no route is held to those."""
+    """ONNX has no containers, None, Python numbers or complex ones, so no route is held to those."""
     observer, unseen = Observer(), []
     numpy = sys.modules.get("numpy")
     for i, leaf in enumerate(leaf for leaf in leaves(result) if leaf is not None):

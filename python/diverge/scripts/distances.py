@@ -5,7 +5,7 @@ from __future__ import annotations
 
 import math
 import warnings
-from typing import Any, Iterator, Sequence
+from typing import Any, Iterator, Mapping, Sequence
 
 import torch
 
@@ -21,7 +21,7 @@ _NEIGHBOURS = 256
 
 
 def measure(
-    baseline: Sequence[Observation], runs: dict[str, Sequence[Observation]], strict: bool
+    baseline: Sequence[Observation], runs: Mapping[str, Sequence[Observation]], strict: bool
 ) -> list[Json]:
     """A row for each floating-point tensor, with its norm and the norm of each run's error. An element that
     is finite only in the baseline is left out, or if `strict` makes the error huge."""

@@ -1,5 +1,5 @@
-"""Follows a module through torch.export, AOTInductor and torch.onnx.export, also by way of files, so that each
-call of what comes out is judged against the module."""
+"""Follows a module through torch.export, AOTInductor and torch.onnx.export, also by way of files, so that
+each call of what comes out is judged against the module."""
 
 from __future__ import annotations
 

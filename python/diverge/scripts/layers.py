@@ -57,7 +57,7 @@ def layers_of(snapshot: Snapshot) -> list[Layer]:
 
 
 def first_call(snapshot: Snapshot, module: Any) -> Snapshot:
-    found = []
+    found: list[Snapshot] = []
 
     def capture(_: Any, args: Any, kwargs: Any) -> None:
         handle.remove()

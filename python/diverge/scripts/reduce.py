@@ -163,7 +163,7 @@ def _names_are_bound(edited: ast.Module, original: ast.Module) -> bool:
 
 
 def _drop_unused(tree: ast.Module) -> None:
-    """Plain definitions that nothing names any more. A decorator may register one, and pytest finds a test."""
+    """Plain definitions that nothing names. A decorator may register one, and pytest finds a test."""
     while True:
         loaded = _loaded(tree)
         unused = [

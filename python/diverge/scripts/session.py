@@ -21,7 +21,7 @@ class Session:
             # In a group of its own, so that interrupting a notebook's cell reaches only Python.
             self._judge = subprocess.Popen(
                 [binary(), "judge", "--python", sys.executable],
-                stdin=theirs,
+                stdin=theirs.fileno(),
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,
                 start_new_session=True,

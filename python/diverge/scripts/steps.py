@@ -170,7 +170,7 @@ class Step:
         return distances.measure(baseline.side.observations, sides, strict=False)
 
     def _answer(self, request: Json, channel: Channel, names: set[str]) -> None:
-        which = request.get("run", request.get("measure"))
+        which = request["run" if "run" in request else "measure"]
         run = self._pooled(names) if which == "pooled" else self._run(which)
         if run is None:
             return channel.send({})
