@@ -1,9 +1,10 @@
-// Makes the starter seeds: generates programs for a while, and prints the fewest and shortest that run
-// through the same lines of the compiler as all of them. scripts/distill-seeds runs this.
-#include <queue>
-
+// Makes the starter seeds: runs the present ones, those of some corpora and new programs, and prints the fewest
+// and shortest that run through the same lines of the compiler as all of them. scripts/distill-seeds runs this.
 #include <algorithm>
+#include <queue>
 #include <set>
+
+#include "corpus/corpus.h"
 #include "engine/core/rng.h"
 #include "engine/ir/text_format.h"
 #include "fuzz/campaign/starter_seeds.h"
@@ -14,8 +15,9 @@ namespace diverge {
 namespace {
 
 constexpr size_t kMostProgramBytes = 1'400'000;
-constexpr size_t kLongestProgram = 4'000;
+constexpr size_t kLongestProgram = 5'000;
 constexpr size_t kMostPerFunction = 12;
+constexpr int kMostPerCorpus = 5'000;
 
 using Line = std::pair<int, int>;  // a hunk, and a number
 
@@ -24,7 +26,7 @@ struct Specimen {
   std::vector<Line> lines;
 };
 
-std::vector<Specimen> collect(Target& target, double seconds) {
+std::vector<Specimen> collect(Target& target, std::vector<std::string> proven, double seconds) {
   GrammarOptions grammar{.for_torch = true};
   add_foreign_calls(grammar, target);
   const Generator generator(grammar);
@@ -39,6 +41,11 @@ std::vector<Specimen> collect(Target& target, double seconds) {
   std::vector<Program> novel;
   size_t turn = 0;
   const auto next = [&]() -> std::optional<Program> {
+    if (!proven.empty()) {
+      const std::string text = std::move(proven.back());
+      proven.pop_back();
+      return parse_program(text);
+    }
     switch (rng.weighted({4, 2, 2, novel.empty() ? 0.0 : 1.0})) {
       case 0: return generator.generate_around({ops[turn++ % ops.size()], rng.pick(ops)}, rng.next());
       case 1: return generator.generate(rng.next());
@@ -46,7 +53,8 @@ std::vector<Specimen> collect(Target& target, double seconds) {
       default: return generator.vary(rng.pick(novel), {}, rng.next());
     }
   };
-  for (const double deadline = clock_seconds() + seconds; clock_seconds() < deadline && stop_signal() == 0;) {
+  for (double deadline = 0; (!proven.empty() || clock_seconds() < deadline) && stop_signal() == 0;) {
+    const bool is_proven = !proven.empty();
     std::vector<Program> batch;
     while (batch.size() < target.batch_size()) {
       if (auto program = next(); program && to_text(*program).size() <= kLongestProgram)
@@ -63,6 +71,7 @@ std::vector<Specimen> collect(Target& target, double seconds) {
       seen.insert(specimen.lines.begin(), specimen.lines.end());
       if (seen.size() > before) novel.push_back(batch[i]);
     }
+    if (is_proven) deadline = clock_seconds() + seconds;
     fmt::print(stderr, "{} programs agree, and run {} lines\n", specimens.size(), seen.size());
   }
   return specimens;
@@ -110,13 +119,18 @@ StarterSeeds distill(const std::vector<Specimen>& specimens, std::span<const Hun
 
 int main(int count, char** words) try {
   using namespace diverge;
-  if (count != 3) throw BadInput("usage: distill PYTHON SECONDS");
+  if (count < 3) throw BadInput("usage: distill PYTHON SECONDS [CORPUS..]");
   catch_stop_signals();
   const std::unique_ptr<Target> target = make_target({.python = words[1]});
   // Against nothing, every line is a changed one.
   target->set_baseline({});
   const std::span<const Hunk> hunks = target->change();
-  fmt::print("{}", to_text(distill(collect(*target, std::stod(words[2])), hunks)));
+  std::vector<std::string> proven = shipped_seeds().programs;
+  for (int i = 3; i < count; ++i) {
+    const Corpus corpus(words[i], Access::Read);
+    std::ranges::copy(corpus.seeds(target->build().target, kMostPerCorpus, 0), std::back_inserter(proven));
+  }
+  fmt::print("{}", to_text(distill(collect(*target, std::move(proven), std::stod(words[2])), hunks)));
 } catch (const std::exception& error) {
   std::fprintf(stderr, "%s\n", error.what());
   return 2;

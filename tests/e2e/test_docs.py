@@ -16,6 +16,15 @@ def test_example_programs_agree(diverge, text):
     assert diverge.json("check", "example.dvg")["results"][0]["verdict"] == "agree"
 
 
+def test_example_programs_for_pytorch_agree(diverge, torch_python):
+    texts = [text for page in PAGES for text in re.findall(r"```dvg torch\n(.*?)```", page.read_text(), re.S)]
+    assert texts
+    for text in texts:
+        diverge.write("example.dvg", text)
+        (result,) = diverge.json("check", "example.dvg", "--python", torch_python)["results"]
+        assert result["verdict"] == "agree"
+
+
 def test_links_lead_to_files():
     links = [(page, link) for page in PAGES for link in re.findall(r"\]\(([\w./-]+)[)#]", page.read_text())]
     assert links

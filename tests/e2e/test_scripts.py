@@ -277,8 +277,18 @@ def test_import_takes_each_spelling_and_names_the_calls_that_it_leaves_out(diver
 
 
 def test_import_names_the_construct_in_the_way(diverge, torch_python):
-    script = CASES / "bugs" / "func-grad-drops-custom-backward.py"
-    assert (
-        "torch.func" in diverge("import", script, "-o", "out.dvg", "--python", torch_python, status=2).stderr
-    )
+    script = """
+        import torch, zlib
+        def f(x):
+            try:
+                x = x[zlib.crc32(b"a")]
+            except IndexError:
+                x = x + 1
+            return x
+        torch.compile(f, backend="eager")(torch.ones(2))
+        torch.compile(lambda x: x + 1, backend=lambda graph, _: lambda x: [x])(torch.ones(2))
+        """
+    diverge.write("own.py", textwrap.dedent(script))
+    error = diverge("import", "own.py", "-o", "out.dvg", "--python", torch_python, status=2).stderr
+    assert "backend" in error
     assert not (diverge.directory / "out.dvg").exists()

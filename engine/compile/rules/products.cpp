@@ -122,13 +122,15 @@ Term masked_scores(C c, const Term& scores) {
 Term attention(C c) {
   require(c, c[0].rank() >= 2 && c[1].rank() >= 2 && c[2].rank() >= 2,
           "an operand has fewer than two dimensions");
-  const Term query = wide(c, 0);
+  // A score that overflowed would turn its whole row into NaN, although the result is within range.
+  const auto operand = [&](int position) { return as_tensor(wide(c, position), DType::Float64); };
+  const Term query = operand(0);
   const Term scale = c[5].is_none() ? as_tensor(query.size(-1).op("sym_max", {1}), query.dtype()).op("rsqrt")
                                     : attribute(c, 5);
-  const Term scores = masked_scores(c, query.op("matmul", {wide(c, 1).op("transpose", {-1, -2})}) * scale);
+  const Term scores = masked_scores(c, query.op("matmul", {operand(1).op("transpose", {-1, -2})}) * scale);
   // A row that attends to nothing gives zeros.
   const Term unattended = eq(scores, -kInfinity).op("all", {-1, true});
-  return rounded(c, select(unattended, 0, scores.op("softmax", {-1})).op("matmul", {wide(c, 2)}));
+  return rounded(c, select(unattended, 0, scores.op("softmax", {-1})).op("matmul", {operand(2)}));
 }
 
 }  // namespace
