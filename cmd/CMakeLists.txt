@@ -8,7 +8,7 @@ set(hot diverge_core diverge_ir diverge_symbolic diverge_eager diverge_autograd 
 list(TRANSFORM hot REPLACE ".+" "$<TARGET_OBJECTS:\\0>")
 target_link_libraries(diverge PRIVATE ${hot} diverge_cmd)
 set_target_properties(diverge PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")
-set_source_files_properties(main.cpp doctor.cpp PROPERTIES COMPILE_DEFINITIONS DIVERGE_VERSION="${PROJECT_VERSION}")
+target_compile_definitions(diverge_cmd PRIVATE DIVERGE_VERSION="${PROJECT_VERSION}")
 
 # Programs are small, so much of the time goes to allocation. The sanitizers bring an allocator of their own.
 find_library(MIMALLOC mimalloc)

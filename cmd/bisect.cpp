@@ -50,7 +50,7 @@ void print_json(const std::vector<Trial>& trials, const Transitions& transitions
                       {"first_good", at(transitions.first_good)}}));
 }
 
-int run(const Arguments& arguments) {
+int run_bisect(const Arguments& arguments) {
   const std::string subject = arguments.text("ID|FILE");
   const std::vector<std::string> pythons = arguments.all("--python");
   if (pythons.empty()) throw BadInput("give each build with --python, oldest first");
@@ -95,7 +95,7 @@ Command bisect_command() {
       "usable build is bad. For commits, see `check --git-bisect`.",
       {"bisect 3fa9 --python env-2.8 --python env-2.9 --python nightly"},
       {{.name = "ID|FILE", .value = "FILE", .help = "A finding, a program or a script", .required = true}},
-      run};
+      run_bisect};
 }
 
 }  // namespace diverge::cmd

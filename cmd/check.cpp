@@ -120,7 +120,7 @@ int git_bisect_status(const Arguments& arguments) {
   return status;
 }
 
-int run(const Arguments& arguments) {
+int run_check(const Arguments& arguments) {
   if (arguments.has("--git-bisect") && arguments.has("--baseline"))
     throw BadInput("--git-bisect does not go with --baseline");
   if (arguments.has("--git-bisect")) return git_bisect_status(arguments);
@@ -158,7 +158,7 @@ Command check_command() {
            baseline_option(),
            {"--git-bisect", "", "For `git bisect run`: exit 125 where the build is unusable"},
            {"--store", "", "Minimize what diverges, and add it to the corpus"}},
-          run};
+          run_check};
 }
 
 }  // namespace diverge::cmd

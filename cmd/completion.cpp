@@ -55,7 +55,7 @@ void write_fish(CodeWriter& out) {
   }
 }
 
-int run(const Arguments& arguments) {
+int run_completion(const Arguments& arguments) {
   const std::string shell = arguments.text("SHELL", "bash");
   CodeWriter out;
   if (shell == "zsh") out.line("autoload -U +X bashcompinit && bashcompinit");
@@ -72,7 +72,7 @@ Command completion_command() {
           "",
           {"completion bash > ~/.local/share/bash-completion/completions/diverge"},
           {{"SHELL", "SHELL", "The shell (default: bash)", {"bash", "zsh", "fish"}}},
-          run};
+          run_completion};
 }
 
 }  // namespace diverge::cmd

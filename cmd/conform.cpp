@@ -14,7 +14,7 @@ namespace {
 
 using conformance::Gap;
 using conformance::Tally;
-using Counts = std::map<std::string, int>;
+using ByName = std::map<std::string, int>;
 
 // Feeds programs to a survey until the time is up or a signal asks to stop.
 class Feeder {
@@ -48,7 +48,7 @@ void feed_generated(const Arguments& arguments, Feeder& feeder) {
   }
 }
 
-void feed_opinfo(const Arguments& arguments, Runtime& runtime, Feeder& feeder, Counts& unspellable) {
+void feed_opinfo(const Arguments& arguments, Runtime& runtime, Feeder& feeder, ByName& unspellable) {
   const Stream stream = stream_of(arguments);
   const std::map<std::string, double> chosen = grammar_of(arguments, {}).ops;
   for (const auto& [op, weight] : chosen) {
@@ -62,13 +62,13 @@ void feed_opinfo(const Arguments& arguments, Runtime& runtime, Feeder& feeder, C
   }
 }
 
-int total(const Counts& counts) {
+int total(const ByName& counts) {
   int sum = 0;
   for (const auto& [reason, count] : counts) sum += count;
   return sum;
 }
 
-void print_json(const Tally& tally, const Counts& unspellable) {
+void print_tally_json(const Tally& tally, const ByName& unspellable) {
   std::vector<Json> gaps;
   for (const Gap& gap : tally.gaps) {
     gaps.push_back(Json::object({{"title", gap.title},
@@ -85,14 +85,14 @@ void print_json(const Tally& tally, const Counts& unspellable) {
                       {"gaps", gaps}}));
 }
 
-void print_counts(std::string_view heading, const Counts& counts) {
+void print_counts(std::string_view heading, const ByName& counts) {
   if (counts.empty()) return;
   print_line(fmt::format("{}:", heading));
   for (const auto& [reason, count] : counts) print_line(fmt::format("{:7}  {}", count, reason));
   print_line();
 }
 
-void print_text(const Tally& tally, const Counts& unspellable) {
+void print_tally(const Tally& tally, const ByName& unspellable) {
   for (const Gap& gap : tally.gaps) {
     print_line(fmt::format("{} ({}, such as {})", gap.title, counted(gap.hits, "program"), gap.origin));
     print_line(indented(to_text(gap.example)));
@@ -104,7 +104,7 @@ void print_text(const Tally& tally, const Counts& unspellable) {
                          total(tally.inconclusive), tally.differing));
 }
 
-int run(const Arguments& arguments) {
+int run_conform(const Arguments& arguments) {
   const std::vector<std::string> files = expand_directories(arguments.all("files"));
   if (arguments.has("files") && arguments.has("--opinfo")) throw BadInput("give either files or --opinfo");
   std::vector<Program> programs;
@@ -114,7 +114,7 @@ int run(const Arguments& arguments) {
   const std::unique_ptr<Target> torch = make_torch_target(runtime);
   const std::unique_ptr<Target> engine = make_native_target({});
   conformance::Survey survey(*engine, *torch, !arguments.has("--no-minimize"));
-  Counts unspellable;
+  ByName unspellable;
   try {
     Feeder feeder(survey, arguments.duration("--time", kNever));
     for (size_t i = 0; i < files.size(); ++i) feeder.feed(programs[i], files[i]);
@@ -127,7 +127,7 @@ int run(const Arguments& arguments) {
     say("interrupted; this is the result so far");
   }
   const Tally tally = survey.tally();
-  (arguments.json() ? print_json : print_text)(tally, unspellable);
+  (arguments.json() ? print_tally_json : print_tally)(tally, unspellable);
   return tally.gaps.empty() ? kNothingToReport : kDivergence;
 }
 
@@ -149,7 +149,7 @@ Command conform_command() {
       "PyTorch bug, and is not stored.",
       {"conform --python .venv --count 5000 --seed 1", "conform --python .venv --opinfo --ops pad,conv2d"},
       options,
-      run};
+      run_conform};
 }
 
 }  // namespace diverge::cmd

@@ -110,7 +110,7 @@ std::vector<Probe> probe_all(const Arguments& arguments) {
   return probes;
 }
 
-int run(const Arguments& arguments) {
+int run_doctor(const Arguments& arguments) {
   int status = kNothingToReport;
   std::vector<Json> listed;
   std::vector<std::vector<std::string>> rows;
@@ -135,7 +135,7 @@ Command doctor_command() {
           "Exits 3 if something that the options ask for is not usable.",
           {"doctor", "doctor --python .venv --device cuda"},
           {},
-          run};
+          run_doctor};
 }
 
 }  // namespace diverge::cmd

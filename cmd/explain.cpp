@@ -4,7 +4,7 @@
 namespace diverge::cmd {
 namespace {
 
-int run(const Arguments& arguments) {
+int run_explain(const Arguments& arguments) {
   const std::string subject = arguments.text("FILE|ID");
   Workbench bench(arguments, is_script(subject));
   const Repro repro = bench.load(subject);
@@ -32,7 +32,7 @@ Command explain_command() {
             .help = "A program, a finding, or a script to EXECUTE and import",
             .required = true},
            {"--output", "DIR", "Where what is too bulky to print goes (default: NAME.explain)"}},
-          run};
+          run_explain};
 }
 
 }  // namespace diverge::cmd

@@ -5,7 +5,7 @@
 namespace diverge::cmd {
 namespace {
 
-int run(const Arguments& arguments) {
+int run_export(const Arguments& arguments) {
   const std::string subject = arguments.text("ID|FILE");
   const std::string format =
       arguments.text("--format", has_suffix(arguments.text("--output"), ".dvg") ? "dvg" : "py");
@@ -36,7 +36,7 @@ Command export_command() {
             .required = true},
            {"--format", "NAME", "What to write (default: py)", export_formats()},
            {"--output", "OUT", "Where to write it (default: standard output)"}},
-          run};
+          run_export};
 }
 
 }  // namespace diverge::cmd

@@ -7,7 +7,7 @@
 namespace diverge::cmd {
 namespace {
 
-int run(const Arguments& arguments) {
+int run_faults(const Arguments& arguments) {
   std::vector<Json> listed;
   std::vector<std::vector<std::string>> rows = {{"FAULT", "STAGE", "WHAT IT DOES"}};
   const auto add = [&](std::string_view name, std::string_view stage, std::string_view description) {
@@ -36,7 +36,7 @@ Command faults_command() {
           "kernel printer.",
           {"faults", "faults --backend cpp"},
           {},
-          run};
+          run_faults};
 }
 
 }  // namespace diverge::cmd

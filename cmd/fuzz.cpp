@@ -159,7 +159,7 @@ void print_summary(const CampaignStatus& status, const Arguments& arguments) {
   }
 }
 
-int run(const Arguments& arguments) {
+int run_fuzz(const Arguments& arguments) {
   const CampaignOptions options = campaign_of(arguments);
   const CampaignStatus status = run_with_progress(options);
   if (arguments.json()) {
@@ -190,7 +190,7 @@ Command fuzz_command() {
           {"fuzz", "fuzz --python .venv --time 8h --jobs 16", "fuzz --python python3 --focus guards,unbacked",
            "fuzz --python tonight --baseline yesterday --time 30m"},
           options,
-          run};
+          run_fuzz};
 }
 
 }  // namespace diverge::cmd

@@ -11,7 +11,7 @@
 namespace diverge::cmd {
 namespace {
 
-int run(const Arguments& arguments) {
+int run_gen(const Arguments& arguments) {
   const TargetOptions options = target_options(arguments);
   const Stream stream = stream_of(arguments);
   const int64_t count = arguments.integer("--count", 0, 0);
@@ -58,7 +58,7 @@ Command gen_command() {
           "Takes the options of `fuzz`; --jobs and --no-minimize have no effect.",
           {"gen --count 100 --seed 1 -o programs", "gen --count 20 --python .venv --format py -o scripts"},
           options,
-          run};
+          run_gen};
 }
 
 }  // namespace diverge::cmd

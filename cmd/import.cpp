@@ -5,7 +5,7 @@
 namespace diverge::cmd {
 namespace {
 
-int run(const Arguments& arguments) {
+int run_import(const Arguments& arguments) {
   const std::string script = subject_of(arguments, "SCRIPT");
   const std::string output = arguments.text("--output");
   if (!is_script(script) && !arguments.has("--module"))
@@ -37,7 +37,7 @@ Command import_command() {
           {{.name = "SCRIPT", .value = "FILE", .help = "A Python script that uses torch.compile"},
            module_option(),
            {.name = "--output", .value = "OUT", .help = "The program to write", .required = true}},
-          run};
+          run_import};
 }
 
 }  // namespace diverge::cmd

@@ -49,7 +49,7 @@ class Parent final : public Peer {
   }
 };
 
-int run(const Arguments& arguments) {
+int run_judge(const Arguments& arguments) {
   Parent parent;
   const ScriptReport report = check_calls(parent, arguments.text("--python"), {.locates = true});
   nlohmann::json answer = json_of(report);
@@ -60,6 +60,6 @@ int run(const Arguments& arguments) {
 
 }  // namespace
 
-Command judge_command() { return {.name = "judge", .run = run}; }
+Command judge_command() { return {.name = "judge", .run = run_judge}; }
 
 }  // namespace diverge::cmd

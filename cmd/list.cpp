@@ -38,7 +38,7 @@ int64_t sort_key(const Finding& finding, const std::string& order) {
   return 0;
 }
 
-int run(const Arguments& arguments) {
+int run_list(const Arguments& arguments) {
   std::vector<Finding> findings = Corpus(arguments.corpus(), Access::Read).findings();
   std::erase_if(findings, [&](const Finding& finding) { return !passes_filters(finding, arguments); });
   const std::string order = arguments.text("--sort", "kind");
@@ -82,7 +82,7 @@ Command list_command() {
             "KEY",
             "Silent kinds, most hits, fewest ops, or latest sighting first",
             {"kind", "hits", "ops", "first", "last"}}},
-          run};
+          run_list};
 }
 
 }  // namespace diverge::cmd

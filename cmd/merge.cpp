@@ -5,7 +5,7 @@
 namespace diverge::cmd {
 namespace {
 
-int run(const Arguments& arguments) {
+int run_merge(const Arguments& arguments) {
   // All are opened first, so that a typo changes nothing.
   std::vector<Corpus> sources;
   for (const std::string& directory : arguments.all("DIR")) {
@@ -35,7 +35,7 @@ Command merge_command() {
           "The order does not matter, and merging one twice changes nothing. Every ID stays valid.",
           {"merge shard-0 shard-1 --corpus nightly"},
           {{.name = "DIR", .value = "DIR", .help = "Corpora to read", .required = true, .many = true}},
-          run};
+          run_merge};
 }
 
 }  // namespace diverge::cmd

@@ -112,7 +112,7 @@ Minimized minimize(Workbench& bench, const std::string& subject, const ShrinkOpt
   return minimize_program(bench, std::move(repro), options, as_script);
 }
 
-int run(const Arguments& arguments) {
+int run_minimize(const Arguments& arguments) {
   const std::string subject = subject_of(arguments, "FILE|ID");
   const std::string output = arguments.text("--output");
   if (output == "-" && arguments.json()) throw BadInput("with --json, -o must name a file");
@@ -174,7 +174,7 @@ Command minimize_command() {
            baseline_option(),
            {"--time", "TIME", "Stop after this much wall time"},
            {"--budget", "N", "Run at most this many candidates"}},
-          run};
+          run_minimize};
 }
 
 }  // namespace diverge::cmd

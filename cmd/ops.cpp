@@ -25,7 +25,7 @@ std::set<std::string> foreign_ops(Workbench& bench) {
   return names;
 }
 
-int run(const Arguments& arguments) {
+int run_ops(const Arguments& arguments) {
   Workbench bench(arguments);
   std::vector<Json> listed;
   std::vector<std::vector<std::string>> rows = {{"FAMILY", "FORMS", "ON CUDA", "OP"}};
@@ -65,7 +65,7 @@ Command ops_command() {
           "With --python, also the foreign ops, which are learned from that PyTorch.",
           {"ops", "ops --python .venv"},
           {{"--all", "", "Also the rest of the language: inputs, Python scalars, subscripts"}},
-          run};
+          run_ops};
 }
 
 }  // namespace diverge::cmd

@@ -9,9 +9,9 @@ std::string_view standing_tag(Standing standing) {
   return standing == Standing::Regression ? "[regression] " : standing == Standing::Old ? "[old] " : "";
 }
 
-Json text_or_null(std::string_view text) { return text.empty() ? Json() : Json(text); }
-
 }  // namespace
+
+Json text_or_null(std::string_view text) { return text.empty() ? Json() : Json(text); }
 
 Json json_of(Standing standing) {
   return standing == Standing::Unknown ? Json() : Json(standing == Standing::Regression);

@@ -10,6 +10,7 @@ namespace diverge::cmd {
 Json json_of(const Finding& finding);
 Json json_of(const Verdict& verdict);
 // true, false or null
+Json text_or_null(std::string_view text);
 Json json_of(Standing standing);
 Json json_of(const Build& build);
 

@@ -15,7 +15,7 @@ std::vector<Finding> chosen_findings(const Corpus& corpus, const Arguments& argu
   return findings;
 }
 
-int run(const Arguments& arguments) {
+int run_replay(const Arguments& arguments) {
   Workbench bench(arguments);
   Corpus corpus(arguments.corpus(), Access::Update);
   const std::vector<Finding> findings = chosen_findings(corpus, arguments);
@@ -87,7 +87,7 @@ Command replay_command() {
           "Exits 1 if a finding fails that is not triaged as known or ignored.",
           {"replay --python nightly-env", "replay 3fa9 --python .venv"},
           {{.name = "ID", .value = "ID", .help = "Only these findings", .many = true}, baseline_option()},
-          run};
+          run_replay};
 }
 
 }  // namespace diverge::cmd

@@ -9,7 +9,7 @@ std::string format_for(const std::string& path) {
   return path.ends_with(".xml") ? "junit" : "md";
 }
 
-int run(const Arguments& arguments) {
+int run_report(const Arguments& arguments) {
   const std::string format = arguments.text("--format", format_for(arguments.text("--output")));
   deliver(arguments, render_report(Corpus(arguments.corpus(), Access::Read), format));
   return kNothingToReport;
@@ -24,7 +24,7 @@ Command report_command() {
           {"report --format html -o report.html", "report --format junit -o junit.xml"},
           {{"--format", "NAME", "What to write (default: by the name of OUT, else md)", report_formats()},
            {"--output", "OUT", "Where to write it (default: standard output)"}},
-          run};
+          run_report};
 }
 
 }  // namespace diverge::cmd

@@ -6,9 +6,7 @@
 namespace diverge::cmd {
 namespace {
 
-Json text_or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
-
-Json json_of(const Place& place) {
+Json members_of(const Place& place) {
   return {{"module", place.module ? Json(*place.module) : Json()},
           {"op", text_or_null(place.op)},
           {"file", text_or_null(place.file)},
@@ -16,8 +14,8 @@ Json json_of(const Place& place) {
           {"class", text_or_null(place.module_class)}};
 }
 
-Json json_of(const Location& location) {
-  Json members = json_of(location.place);
+Json members_of(const Location& location) {
+  Json members = members_of(location.place);
   members.update({{"call", location.call},
                   {"direction", location.is_backward ? "backward" : "forward"},
                   {"fails_alone", location.fails_alone},
@@ -29,7 +27,7 @@ Json json_of(const Location& location) {
   return members;
 }
 
-Json json_of(const Evidence& evidence) {
+Json members_of(const Evidence& evidence) {
   const auto measured = [&](double value) { return evidence.measured > 0 ? Json(value) : Json(); };
   return {
       {"calls", evidence.calls},
@@ -42,7 +40,7 @@ Json json_of(const Evidence& evidence) {
       {"unseen", measured(evidence.unseen)},
       {"ops_alone", evidence.ops_apart},
       {"unseen_in_op", evidence.ops_apart > 0 ? Json(evidence.unseen_in_op) : Json()},
-      {"amplifier", evidence.amplifier ? json_of(evidence.layers.at(*evidence.amplifier).place) : Json()}};
+      {"amplifier", evidence.amplifier ? members_of(evidence.layers.at(*evidence.amplifier).place) : Json()}};
 }
 
 // "gelu in encoder.0.act (GELU)"
@@ -121,8 +119,8 @@ std::string evidence_text(const Evidence& evidence) {
 
 Json json_of(const ScriptReport& report) {
   Json members = json_of(report.verdict);
-  members["where"] = report.verdict.diverges() && report.location ? json_of(*report.location) : Json();
-  members["evidence"] = json_of(report.evidence);
+  members["where"] = report.verdict.diverges() && report.location ? members_of(*report.location) : Json();
+  members["evidence"] = members_of(report.evidence);
   return members;
 }
 

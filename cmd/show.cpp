@@ -103,7 +103,7 @@ void print_text(const Finding& finding, const std::vector<Occurrence>& occurrenc
   if (occurrences.size() > 1) print_section("Occurrences", text);
 }
 
-int run(const Arguments& arguments) {
+int run_show(const Arguments& arguments) {
   const Corpus corpus(arguments.corpus(), Access::Read);
   const Finding finding = corpus.finding(arguments.text("ID"));
   if (arguments.json()) {
@@ -123,7 +123,7 @@ Command show_command() {
           {"show 3fa9"},
           {{.name = "ID", .value = "ID", .help = "A finding's ID, or the start of it", .required = true},
            {"--all", "", "Print the whole log, and the program of every occurrence"}},
-          run};
+          run_show};
 }
 
 }  // namespace diverge::cmd

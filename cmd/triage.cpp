@@ -5,7 +5,7 @@
 namespace diverge::cmd {
 namespace {
 
-int run(const Arguments& arguments) {
+int run_triage(const Arguments& arguments) {
   Triage change{.link = arguments.find("--link"), .note = arguments.find("--note")};
   if (arguments.has("--state")) change.state = parse_state(arguments.text("--state"));
   Corpus corpus(arguments.corpus(), Access::Update);
@@ -45,7 +45,7 @@ Command triage_command() {
            {"--note", "TEXT", "Set its note"},
            {"--join", "ID", "Make that finding part of this one"},
            {"--split", "ID", "Make a finding of one of the signatures or occurrences that `show` lists"}},
-          run};
+          run_triage};
 }
 
 }  // namespace diverge::cmd

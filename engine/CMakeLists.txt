@@ -4,5 +4,7 @@ diverge_library(eager eager RECURSE USES diverge_ir PRIVATE PkgConfig::OpenBLAS)
 diverge_library(autograd autograd RECURSE USES diverge_ir)
 diverge_library(symbolic symbolic USES diverge_core)
 diverge_library(compile compile RECURSE USES diverge_autograd diverge_symbolic)
+# These have `using enum` for other enumerations than their neighbours, with the same names in them.
+set_source_files_properties(compile/rules/scalars.cpp compile/rules/scatters.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 add_subdirectory(backends)
 add_subdirectory(thrust)

@@ -10,7 +10,7 @@ namespace diverge::reports {
 namespace {
 
 // The plotting area, in pixels; labels go around it.
-constexpr double kLeft = 56, kRight = 1100, kTop = 32, kBottom = 332;
+constexpr double kChartLeft = 56, kChartRight = 1100, kChartTop = 32, kChartBottom = 332;
 
 std::string label_of(const Place& place) {
   return place.module.value_or("").empty() ? place.op : fmt::format("{}: {}", *place.module, place.op);
@@ -34,27 +34,28 @@ struct Scale {
 
   double y(double error) const {
     const double power = error > 0 ? std::log10(error) : low;
-    return kBottom + (kTop - kBottom) * (power - low) / (high - low);
+    return kChartBottom + (kChartTop - kChartBottom) * (power - low) / (high - low);
   }
 };
 
 void draw(MarkupWriter& out, const std::vector<LayerError>& layers) {
   const Scale scale(layers);
   const auto x = [&](size_t i) {
-    return kLeft + (kRight - kLeft) * (static_cast<double>(i) + 0.5) / static_cast<double>(layers.size());
+    return kChartLeft +
+           (kChartRight - kChartLeft) * (static_cast<double>(i) + 0.5) / static_cast<double>(layers.size());
   };
-  out.line(R"(<svg class="plot" role="img" viewBox="0 0 {} {}">)", kRight + 16, kBottom + 26);
+  out.line(R"(<svg class="plot" role="img" viewBox="0 0 {} {}">)", kChartRight + 16, kChartBottom + 26);
   for (int power = scale.low; power <= scale.high; ++power) {
     const double y = scale.y(std::pow(10.0, power));
-    out.line(R"(<path class="grid" d="M{} {:.1f}H{}"/>)", kLeft, y, kRight);
-    out.line(R"(<text x="{}" y="{:.1f}" text-anchor="end">1e{}</text>)", kLeft - 6, y + 4, power);
+    out.line(R"(<path class="grid" d="M{} {:.1f}H{}"/>)", kChartLeft, y, kChartRight);
+    out.line(R"(<text x="{}" y="{:.1f}" text-anchor="end">1e{}</text>)", kChartLeft - 6, y + 4, power);
   }
-  out.line(R"(<text x="{}" y="{}">{}</text>)", kLeft, kBottom + 18, label_of(layers.front().place));
-  out.line(R"(<text x="{}" y="{}" text-anchor="end">{}</text>)", kRight, kBottom + 18,
+  out.line(R"(<text x="{}" y="{}">{}</text>)", kChartLeft, kChartBottom + 18, label_of(layers.front().place));
+  out.line(R"(<text x="{}" y="{}" text-anchor="end">{}</text>)", kChartRight, kChartBottom + 18,
            label_of(layers.back().place));
   for (const int side : {0, 1}) {
     const std::string name = side == 0 ? "eager" : "compiled";
-    out.line(R"(<g class="series{}"><text x="{}" y="14">■ {}</text>)", side, kLeft + 90 * side, name);
+    out.line(R"(<g class="series{}"><text x="{}" y="14">■ {}</text>)", side, kChartLeft + 90 * side, name);
     std::string path;
     for (size_t i = 0; i < layers.size(); ++i) {
       const double error = side == 0 ? layers[i].eager : layers[i].compiled.value_or(0);

@@ -13,7 +13,7 @@ constexpr size_t kMaxRepros = 10;
 constexpr size_t kMaxReproBytes = 8000;
 constexpr size_t kMaxCellBytes = 300;
 constexpr size_t kMaxReasons = 5;
-constexpr size_t kMaxFunctions = 25;
+constexpr size_t kMaxListedFunctions = 25;
 constexpr size_t kMaxUnreachedBytes = 1500;
 
 std::string cell(std::string_view text) {
@@ -65,7 +65,7 @@ void write_change(CodeWriter& out, const Digest& digest) {
   if (!digest.night.compared) return;
   out.line("## The change\n\n{}\n", escape_markdown(change_text(digest)));
   for (size_t i = 0; i < digest.change.size() && !digest.change[i].unreached.empty(); ++i) {
-    if (i == kMaxFunctions) return out.line("The HTML report has more.\n");
+    if (i == kMaxListedFunctions) return out.line("The HTML report has more.\n");
     const ChangedFunction& function = digest.change[i];
     out.line("{}, {} of {} not reached:\n", cell(function.name), function.unreached.size(), function.lines);
     out.line("{}\n", fenced(unreached_text(function).substr(0, kMaxUnreachedBytes), "text"));

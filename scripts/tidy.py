@@ -3,8 +3,8 @@
 A pass is remembered under a hash of all that decides it: the tool, its configuration, the flags, and the
 text of the source and of everything that it includes. The checkout's own path is no part of that.
 
-Most of clang-tidy's time goes into the standard headers, so a folder's sources are checked as one file.
-Since their private names may collide there, a source only ever fails in a run of its own.
+Most of clang-tidy's time goes into the standard headers, so the sources that the build joins are checked
+as one file. A source only ever fails in a run of its own, which gives its own line numbers.
 """
 
 from __future__ import annotations
@@ -27,22 +27,24 @@ ROOT = Path(__file__).resolve().parents[1]
 TIDY = "clang-tidy-19"
 SCAN_DEPENDENCIES = "clang-scan-deps-19"
 COMPILER = "clang++-19"
-BATCH_SIZE = 16
 
 
 @dataclass(frozen=True)
 class Unit:
     source: Path
     flags: tuple[str, ...]
+    batch: Path  # the file that the build compiles for it
 
 
 def read_units(build: Path) -> list[Unit]:
     """The build's C++ sources, with those of their flags that bear on what the compiler accepts."""
     units = {}
     for entry in json.loads((build / "compile_commands.json").read_text()):
-        source = Path(entry["file"])
-        if source.suffix != ".cpp" or build in source.parents:
-            continue
+        compiled = Path(entry["file"])
+        sources = [compiled]
+        if build in compiled.parents:
+            joined = re.findall(r'^#include "(.*)"', compiled.read_text(encoding="utf-8"), re.MULTILINE)
+            sources = [Path(name).resolve() for name in joined if compiled.parent.name == "Unity"]
         words = shlex.split(entry["command"])
         # The build may be configured for g++, which has warnings and options of its own.
         # cmake/Toolchain.cmake says why clang needs the second flag.
@@ -50,7 +52,7 @@ def read_units(build: Path) -> list[Unit]:
         for previous, word in zip(words, words[1:]):
             if previous == "-isystem" or word.startswith(("-D", "-I", "-W", "-std=", "-isystem")):
                 flags.append(word)
-        units[source] = Unit(source, tuple(flags))
+        units.update({source: Unit(source, tuple(flags), compiled) for source in sources})
     return list(units.values())
 
 
@@ -126,25 +128,11 @@ def passing(batch: list[Unit]) -> list[Unit]:
 
 
 def into_batches(units: list[Unit]) -> list[list[Unit]]:
-    """Groups sources that have one folder, the same flags, and no file-level name in common."""
-    batches: list[list[Unit]] = []
+    """The longest come first, so that no job is left alone with one at the end."""
+    batches: dict[Path, list[Unit]] = {}
     for unit in units:
-        for batch in batches:
-            fits = (batch[0].source.parent, batch[0].flags) == (unit.source.parent, unit.flags)
-            clashes = (defined_names(unit.source) & defined_names(other.source) for other in batch)
-            if fits and len(batch) < BATCH_SIZE and not any(clashes):
-                batch.append(unit)
-                break
-        else:
-            batches.append([unit])
-    return batches
-
-
-@functools.lru_cache(maxsize=None)
-def defined_names(source: Path) -> set[str]:
-    """A guess from the unindented lines. A wrong one costs time, and changes no result."""
-    definition = r"^(?!namespace|TEST)\w[^(={\n]*? (\w+)(?:\(|\[| [={:])"
-    return set(re.findall(definition, source.read_text(encoding="utf-8"), re.MULTILINE))
+        batches.setdefault(unit.batch, []).append(unit)
+    return sorted(batches.values(), key=len, reverse=True)
 
 
 def main() -> int:

@@ -9,7 +9,7 @@ namespace diverge::grammar {
 namespace {
 
 // Mutants are mutated in turn, so without a limit they would keep growing.
-constexpr int64_t kLargestInputs = 2'000;  // elements, in one call
+constexpr int64_t kLargestMutatedInputs = 2'000;  // elements, in one call
 
 // Takes a run of the donor's statements, and feeds it with tensors that are here.
 void splice(Builder& g, const Program& donor) {
@@ -40,7 +40,8 @@ std::optional<Program> mutate(const GrammarOptions& options, const Program& prog
 
   Builder g = builder_for(options, program, setups.size(), rng);
   Replayer replayer(g, program.function);
-  if (!load_inputs(g, replayer, std::move(setups), program.function, kLargestInputs)) return std::nullopt;
+  if (!load_inputs(g, replayer, std::move(setups), program.function, kLargestMutatedInputs))
+    return std::nullopt;
 
   const double rate = 1.2 / static_cast<double>(nodes.size());
   for (const Node& node : nodes) {

@@ -19,18 +19,25 @@ std::vector<bool> each_fails_alone(Target& target, std::span<const Program> cand
   return results;
 }
 
-// A compiler's early stages are cheaper, and answer the question for a bug that lies in them.
+Predicate on_backend(const Predicate& whole, const std::string& backend) {
+  Predicate fixed = whole;
+  fixed.batch_size = 1;  // there is no run of the C++ compiler to share
+  fixed.holds = [whole, backend](std::span<const Program> candidates) {
+    std::vector<Program> moved(candidates.begin(), candidates.end());
+    for (Program& candidate : moved) candidate.options.backend = backend;
+    return whole.holds(moved);
+  };
+  return fixed;
+}
+
+// A compiler's early stages are cheaper, and answer the question for a bug that lies in them. So is a backend
+// that the program names, which is therefore the last thing to go.
 Predicate at_cheapest_stage(Target& target, const Program& program, const Verdict& verdict) {
   const Predicate whole = same_bug(target, verdict);
   const std::string backend = target.profile().early_backend;
-  if (backend.empty() || !program.options.backend.empty()) return whole;
-  Predicate early = whole;
-  early.batch_size = 1;  // there is no run of the C++ compiler to share
-  early.holds = [whole, backend](std::span<const Program> candidates) {
-    std::vector<Program> stopped(candidates.begin(), candidates.end());
-    for (Program& candidate : stopped) candidate.options.backend = backend;
-    return whole.holds(stopped);
-  };
+  if (backend.empty()) return whole;
+  if (!program.options.backend.empty()) return on_backend(whole, program.options.backend);
+  const Predicate early = on_backend(whole, backend);
   return early.holds({&program, 1}).front() ? early : whole;
 }
 
@@ -57,8 +64,14 @@ Reduction shrink_and_confirm(Target& target, const Program& program, const Verdi
   };
   const int budget = alone ? options.budget / kCostOfRunningAlone + 1 : options.budget;
   result.program = minimize(program, predicate, {.budget = budget, .on_progress = on_progress});
+  const Program plainer = result.program;
+  const bool held_backend = !alone && options.backend.empty() && !target.profile().early_backend.empty();
+  if (held_backend) result.program.options.backend = program.options.backend;
   if (!options.backend.empty()) result.program.options.backend = options.backend;
   try {
+    if (held_backend && !abandoned && result.finished && plainer.options.backend != program.options.backend &&
+        same_bug(target, verdict).holds({&plainer, 1}).front())
+      result.program = plainer;
     if (!abandoned) result.confirmation = confirm_repeatedly(target, result.program, confirmations);
   } catch (const Interrupted&) {
     result.finished = false;

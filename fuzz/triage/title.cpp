@@ -32,6 +32,8 @@ std::string call_text(const Node& node) {
   for (const std::string_view prefix : {"torch.", "nn.functional.", "ops.", "Tensor.", "py.", "method."}) {
     if (name.starts_with(prefix)) name.erase(0, prefix.size());
   }
+  // A private module says nothing that the function's own name does not.
+  if (name.starts_with('_')) name.erase(0, name.rfind('.') + 1);
   return given.empty() || node.kind == NodeKind::Custom ? name : fmt::format("{}({})", name, join(given));
 }
 
@@ -40,6 +42,7 @@ std::string ops_text(const Program& program, const std::vector<CallValues>& valu
   std::string sort;
   for_each_described_node(program, values, [&](const Node& node, const std::vector<CallValues>& values) {
     if (describe(program, node, values).empty() || std::ranges::count(ops, call_text(node)) > 0) return;
+    if (node_name(node) == "def" || node.callee == "py.call") return;
     ops.push_back(call_text(node));
     if (sort.empty()) sort = operand_sort(node, values);
   });

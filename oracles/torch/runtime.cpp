@@ -63,14 +63,14 @@ std::pair<int, int> release_of(std::string_view version) {
   return {std::stoi(parts.at(0)), std::stoi(parts.at(1))};
 }
 
-struct Slot {
-  std::unique_ptr<Worker> worker;
-  int64_t first_resident = 0;  // after its first request
-};
-
 }  // namespace
 
 struct Runtime::State {
+  struct Slot {
+    std::unique_ptr<Worker> worker;
+    int64_t first_resident = 0;  // after its first request
+  };
+
   TargetOptions options;
   Start start = Start::Fork;
   std::string interpreter;
@@ -238,7 +238,7 @@ Runtime::~Runtime() = default;
 
 Reply Runtime::run(Lane lane, std::string_view handler, const json& request, Limits limits) {
   // Out of its slot while it works, so that an exception ends it.
-  Slot slot = std::move(state_->lanes.at(static_cast<int>(lane)));
+  State::Slot slot = std::move(state_->lanes.at(static_cast<int>(lane)));
   if (!slot.worker) slot = {state_->new_worker(lane)};
   Reply reply = state_->ask(*slot.worker, handler, request, limits.cpu_seconds);
   if (lane != Lane::Fresh && slot.worker->alive()) {

@@ -35,6 +35,8 @@ PATCHES = (
           "worker.vectors.remember_probes", "worker.vectors.probe", optional=True),
     Patch("kept headers", "server", "codecache._precompile_header",
           "worker.priming.keep_precompiled_headers", "worker.priming.probe", optional=True),
+    Patch("kept Triton key", "server", "Triton's triton_key",
+          "worker.priming.keep_triton_key", "worker.priming.probe", optional=True),
     Patch("batched kernels", "search", "AsyncCompile.cpp_pybinding", "worker.kernels.install"),
     Patch("lockstep", "search", "running one program after another", "worker.lockstep.install"),
     Patch("line coverage", "search", "nothing, and uses sys.monitoring",

@@ -9,8 +9,6 @@
 namespace diverge::backends {
 namespace {
 
-constexpr DType kLong = DType::Int64;
-
 class RandomGraph {
  public:
   explicit RandomGraph(uint64_t seed) : rng_(seed) {}
@@ -23,7 +21,7 @@ class RandomGraph {
         size = rng_.between(1, 6);
         symbolic.push_back(size > 1 && rng_.chance(0.4) ? case_.size(size) : Expr(size));
       }
-      values_.push_back(case_.input(small_integers(kLong, sizes, rng_.next()), symbolic));
+      values_.push_back(case_.input(small_integers(DType::Int64, sizes, rng_.next()), symbolic));
     }
     for (int i = 0; i < 10; ++i) {
       const ValueId next = step(rng_.chance(0.6) ? values_.back() : rng_.pick(values_));
@@ -36,7 +34,7 @@ class RandomGraph {
  private:
   Exprs sizes(ValueId value) const { return case_.graph.type(value).sizes; }
   ValueId add(Primitive primitive, ValueIds operands, Exprs sizes) {
-    return case_.graph.add(std::move(primitive), std::move(operands), {kLong, std::move(sizes)});
+    return case_.graph.add(std::move(primitive), std::move(operands), {DType::Int64, std::move(sizes)});
   }
 
   // Some value that has been made, with the sizes of `x`.
@@ -128,7 +126,7 @@ ValueId Case::reindex(ValueId source, Exprs index, Exprs sizes) {
 ValueId Case::reduce(Combiner combiner, ValueId source, std::vector<int> dims) {
   TensorType type = graph.type(source);
   for (auto dim = dims.rbegin(); dim != dims.rend(); ++dim) type.sizes.erase(type.sizes.begin() + *dim);
-  if (combiner == Combiner::ArgMin || combiner == Combiner::ArgMax) type.dtype = kLong;
+  if (combiner == Combiner::ArgMin || combiner == Combiner::ArgMax) type.dtype = DType::Int64;
   return graph.add(prim::Reduce{combiner, std::move(dims)}, {source}, std::move(type));
 }
 

@@ -66,4 +66,5 @@ def test_a_script_that_needs_its_python_is_imported_as_source(diverge, torch_pyt
 
 def test_the_engine_calls_host_code_inconclusive(diverge):
     diverge.write("append.dvg", textwrap.dedent(APPENDING))
-    assert diverge.json("check", "append.dvg", status=(2, 4)) is not None
+    (result,) = diverge.json("check", "append.dvg", status=4)["results"]
+    assert result["verdict"] == "inconclusive"

@@ -91,7 +91,7 @@ TEST(TextFormat, ErrorsNameThePlaceAndTheNearestName) {
 }
 
 TEST(TextFormat, RefusesANewerVersionAndDeepNesting) {
-  EXPECT_THAT(error_in("dvg 2\n"), HasSubstr("format version 2"));
+  EXPECT_THAT(error_in("dvg 3\n"), HasSubstr("format version 3"));
   EXPECT_THAT(error_in(with_body("y = view(x, " + std::string(100000, '['))), HasSubstr("nested more than"));
 }
 

@@ -154,6 +154,7 @@ TEST_F(JudgeTest, EachExcuseIsTheFirstToMatchItsExampleAndHasItsEffect) {
       case Ruling::Declined:
       case Ruling::Optional: EXPECT_THAT(verdict().reason, HasSubstr(excuse.reason)); break;
       case Ruling::DataDependent: EXPECT_EQ(verdict().kind, Kind::DataDependent) << excuse.example; break;
+      case Ruling::NotImplemented: EXPECT_EQ(verdict().kind, Kind::NotImplemented) << excuse.example; break;
       case Ruling::Counts: EXPECT_EQ(verdict().kind, Kind::CompileError) << excuse.example; break;
     }
   }

@@ -74,7 +74,7 @@ TEST(HostCode, OnlyProgramsThatHaveItNeedTheNewFormat) {
 TEST(HostCode, NothingOutsideTheVocabularyIsReadOrPrinted) {
   for (const char* body :
        {"open('a')", "x.__class__", "x.numpy().tofile('a')", "type(x)", "getattr(x, x)", "torch.load('a')",
-        "np.load('a')", "str(x)", "x.gi_frame", "torch.ops.prim.Print", "'a;b'"})
+        "np.load('a')", "str(x)", "x.gi_frame", "torch.ops.prim.Print", "return len('a;b')"})
     EXPECT_THROW(read(body), python::Unreadable) << body;
   for (const char* statement :
        {"py.eval(x)", "t = attr.__globals__(x)", "method.tofile(x)", "t = name.exec()", "os.system(x)",

@@ -22,7 +22,7 @@ using ::testing::Not;
 using TorchOracles = testing::WithPyTorch;
 
 // `body` computes y from x, which holds `values`.
-Program program(const std::string& values, const std::string& body, const std::string& before = "") {
+Program program_on(const std::string& values, const std::string& body, const std::string& before = "") {
   return parse_program("dvg 1\n" + before + "\nfn(x) {\n" + body + "\nreturn y\n}\ncall {\nx = tensor([3], " +
                        values + ")\nreturn x\n}\n");
 }
@@ -89,13 +89,13 @@ TEST_F(TorchOracles, SamplesMoveJustTheElementsThatAreOpen) {
   const auto runtime = std::make_shared<Runtime>(TargetOptions{.python = python_});
   const std::unique_ptr<Target> target = make_torch_target(runtime);
   for (const Case& example : cases) {
-    const Movement found = movement(*runtime, *target, program(example.values, example.body));
+    const Movement found = movement(*runtime, *target, program_on(example.values, example.body));
     EXPECT_EQ(found.elements, example.elements) << example.body;
     EXPECT_EQ(found.hazards, example.hazard.empty() ? std::set<std::string>{} : std::set{example.hazard})
         << example.body;
   }
 
-  const Program absorbed = program("bfloat16, [1.0, 2.0, 3.0]", "t = add(x, 4096)\ny = sub(t, 4096)");
+  const Program absorbed = program_on("bfloat16, [1.0, 2.0, 3.0]", "t = add(x, 4096)\ny = sub(t, 4096)");
   EXPECT_EQ(output(target->run_eagerly(absorbed)), (std::vector{0.0, 0.0, 0.0}));
   EXPECT_EQ(output(make_reference(*runtime, absorbed)->baseline().value()), (std::vector{1.0, 2.0, 3.0}));
 }
@@ -117,8 +117,8 @@ TEST_F(TorchOracles, AGradientIsOpenWhereEagersTwoLoopsDisagree) {
 TEST_F(TorchOracles, CustomOpsAreHeldToTheirSchemas) {
   Runtime runtime({.python = python_});
   const auto violation = [&](const std::string& schema, const std::string& functions) {
-    const Program subject = program("float32, [1.0, 2.0, 3.0]", "y = custom.f(x)",
-                                    "op library \"" + schema + "\" {\n" + functions + "}");
+    const Program subject = program_on("float32, [1.0, 2.0, 3.0]", "y = custom.f(x)",
+                                       "op library \"" + schema + "\" {\n" + functions + "}");
     return check_schemas(runtime, subject).value_or(Failure{}).message;
   };
   const std::string kWrites = "body(x) {\nadd_(x, 1)\ny = clone(x)\nreturn y\n}\n";
@@ -160,7 +160,7 @@ TEST_F(TorchOracles, LearnedCallsRunAsTheyArePrinted) {
     EXPECT_THAT(ops, Contains(op));
   }
   EXPECT_THAT(ops, Not(Contains("linalg.eigh")));
-  EXPECT_THROW(runtime->describe(program("int64, [1, 2, 3]", "y = torch.ops.other.project(x)")), BadInput);
+  EXPECT_THROW(runtime->describe(program_on("int64, [1, 2, 3]", "y = torch.ops.other.project(x)")), BadInput);
 }
 
 TEST(AllowList, HoldsTensorOpsAndNothingElse) {

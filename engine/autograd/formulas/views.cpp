@@ -7,7 +7,7 @@ namespace {
 
 using B = const Backward&;
 
-Term blank(B b) { return zeros(b.grad(), b.meta(0).sizes()); }
+Term blank_base(B b) { return zeros(b.grad(), b.meta(0).sizes()); }
 
 Term permute(B b) {
   const Dims order = b.attribute(1).integers();
@@ -36,7 +36,8 @@ Term unfold(B b) {
   const Term positions = flat(starts.op("unsqueeze", {1}) + count_up(b.meta(2)));
   Args sizes = b.meta(0).sizes();
   sizes[dim] = positions.size(0);
-  return blank(b).op("index_add", {dim, positions, grad.op("movedim", {-1, dim + 1}).op("reshape", {sizes})});
+  return blank_base(b).op("index_add",
+                          {dim, positions, grad.op("movedim", {-1, dim + 1}).op("reshape", {sizes})});
 }
 
 // Elements of the operand that share a place share its gradient.
@@ -68,14 +69,14 @@ void add_views(Derivatives& t) {
   t.add("expand", pass_through);
   t.add("expand_as", pass_through).ignored = {1};
   t.add("select",
-        [](B b) { return blank(b).op("select_scatter", {b.grad(), b.attribute(1), b.attribute(2)}); });
+        [](B b) { return blank_base(b).op("select_scatter", {b.grad(), b.attribute(1), b.attribute(2)}); });
   t.add("slice", [](B b) {
-    return blank(b).op("slice_scatter",
-                       {b.grad(), b.attribute(1), b.attribute(2), b.attribute(3), b.attribute(4)});
+    return blank_base(b).op("slice_scatter",
+                            {b.grad(), b.attribute(1), b.attribute(2), b.attribute(3), b.attribute(4)});
   });
   t.add("narrow", narrow);
   t.add("diagonal", [](B b) {
-    return blank(b).op("diagonal_scatter", {b.grad(), b.attribute(1), b.attribute(2), b.attribute(3)});
+    return blank_base(b).op("diagonal_scatter", {b.grad(), b.attribute(1), b.attribute(2), b.attribute(3)});
   });
   t.add("unfold", unfold);
   t.add("as_strided", as_strided);

@@ -39,26 +39,26 @@ Arg subtract(const Call& call) {
   return result;
 }
 
-Arg multiply(const Call& call) {
+Arg scalar_multiply(const Call& call) {
   if (on_floats(call)) return call[0].number() * call[1].number();
   return checked_product(call, call[0].integer(), call[1].integer());
 }
 
 void require_divisor(const Call& call) { call.require(call[1].number() != 0, "division by zero"); }
 
-Arg true_divide(const Call& call) {
+Arg scalar_true_divide(const Call& call) {
   require_divisor(call);
   return call[0].number() / call[1].number();
 }
 
-Arg floor_divide(const Call& call) {
+Arg scalar_floor_divide(const Call& call) {
   require_divisor(call);
   if (on_floats(call)) return floor_quotient(call[0].number(), call[1].number());
   if (call[1].integer() == -1) return checked_product(call, call[0].integer(), -1);
   return floor_quotient(call[0].integer(), call[1].integer());
 }
 
-Arg modulo(const Call& call) {
+Arg scalar_modulo(const Call& call) {
   require_divisor(call);
   if (!on_floats(call)) return floor_remainder(call[0].integer(), call[1].integer());
   const double remainder = floor_remainder(call[0].number(), call[1].number());
@@ -154,10 +154,10 @@ void add_scalar_kernels(KernelTable& table) {
 
   scalar("sym_add", add);
   scalar("sym_sub", subtract);
-  scalar("sym_mul", multiply);
-  scalar("sym_truediv", true_divide);
-  scalar("sym_floordiv", floor_divide);
-  scalar("sym_mod", modulo);
+  scalar("sym_mul", scalar_multiply);
+  scalar("sym_truediv", scalar_true_divide);
+  scalar("sym_floordiv", scalar_floor_divide);
+  scalar("sym_mod", scalar_modulo);
   scalar("sym_pow", power);
   scalar("sym_min", extreme<std::less<>>);
   scalar("sym_max", extreme<std::greater<>>);

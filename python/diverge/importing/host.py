@@ -113,7 +113,7 @@ class _Importer:
         """The function's parameters and statements, and this call's arguments."""
         function, args, kwargs = eager
         if isinstance(function, types.MethodType) and code.is_own(function.__func__):
-            function, args = function.__func__, (function.__self__, *args)
+            args, function = (function.__self__, *args), function.__func__
         if isinstance(function, types.FunctionType) and code.is_own(function):
             signature = inspect.signature(function, follow_wrapped=False)
             is_plain = all(

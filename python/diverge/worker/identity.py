@@ -27,21 +27,21 @@ class Identity(NamedTuple):
 
 def identify(root: str, version: str, commit: str) -> Identity:
     """`root` is the folder of the torch package."""
-    files = sorted(_files(root, ""))
+    listed = sorted(files(root, ""))
     sources = [
         path
-        for path, _, _ in files
+        for path, _, _ in listed
         if (path.endswith(".py") and not path.startswith(_SAMPLES))
         or (path.endswith((".h", ".cpp")) and path.startswith(_KERNEL_HEADERS))
     ]
-    libraries = [(path, size) for path, size, _ in files if path.startswith("lib/")]
+    libraries = [(path, size) for path, size, _ in listed if path.startswith("lib/")]
     contents = digest(contents_of(os.path.join(root, path) for path in sources), sources, libraries)
-    binaries = [file for file in files if file[0].startswith("lib/") or file[0].endswith(".h")]
+    binaries = [file for file in listed if file[0].startswith("lib/") or file[0].endswith(".h")]
     commit = _commit(os.path.dirname(root), commit)
     return Identity(
         "-".join(filter(None, (version, commit, contents[:8]))),
         f"{version}-{digest(os.path.realpath(os.path.join(root, 'lib')), binaries)}",
-        digest([file for file in files if file[0].startswith(_SAMPLES)]),
+        digest([file for file in listed if file[0].startswith(_SAMPLES)]),
         commit,
     )
 
@@ -69,13 +69,13 @@ def toolchain_key() -> str:
     return digest(compiler, os.stat(compiler).st_mtime, features, list(map(os.environ.get, paths)), hooks)
 
 
-def _files(root: str, folder: str) -> Iterator[tuple[str, int, float]]:
+def files(root: str, folder: str) -> Iterator[tuple[str, int, float]]:
     """The path, size and time of each."""
     for entry in os.scandir(os.path.join(root, folder)):
         path = folder + entry.name
         # A checkout has the C++ sources here, which count once they are built.
         if entry.is_dir() and entry.name != "__pycache__" and path != "csrc":
-            yield from _files(root, path + "/")
+            yield from files(root, path + "/")
         elif entry.is_file():
             yield path, entry.stat().st_size, entry.stat().st_mtime
 

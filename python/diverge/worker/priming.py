@@ -10,6 +10,7 @@ import contextlib
 import functools
 import importlib
 import os
+from pathlib import Path
 from typing import Any
 
 from .. import patches
@@ -87,6 +88,27 @@ def keep_precompiled_headers(name: str) -> None:
         return kept_header
 
     patches.replace(name, codecache, "_precompile_header", keeping)
+
+
+def keep_triton_key(name: str) -> None:
+    """Each process would hash all of Triton for its caches' keys, which costs more than a compilation."""
+    compatibility = importlib.import_module("torch._inductor.runtime.triton_compat")
+    root = os.path.dirname(str(importlib.import_module("triton").__file__))
+
+    def keeping(compute: Any) -> Any:
+        @functools.lru_cache(None)
+        def kept_key() -> str:
+            kept = Path(places.current.toolchain, f"triton-{places.digest(sorted(identity.files(root, '')))}")
+            if not kept.exists():
+                draft = Path(places.current.private, kept.name)
+                draft.write_text(compute())
+                places.publish(str(draft), str(kept))
+            return kept.read_text()
+
+        return kept_key
+
+    for module in (compatibility, importlib.import_module("triton.runtime.cache")):
+        patches.replace(name, module, "triton_key", keeping)
 
 
 def probe() -> None:
