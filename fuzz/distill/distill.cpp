@@ -1,5 +1,6 @@
-// Makes the starter seeds: runs the present ones, those of some corpora and new programs, and prints the fewest
-// and shortest that run through the same lines of the compiler as all of them. scripts/distill-seeds runs this.
+// Makes the starter seeds: runs the present ones, those of some corpora and new programs, and prints the
+// fewest and shortest that run through the same lines of the compiler as all of them. scripts/distill-seeds
+// runs this.
 #include <algorithm>
 #include <queue>
 #include <set>

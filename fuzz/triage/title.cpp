@@ -16,6 +16,15 @@ std::string keyword_text(std::string_view keyword, const Arg& value) {
   return fmt::format("{}={}", keyword, value.is<std::string>() ? "'" + value.text() + "'" : to_string(value));
 }
 
+std::string short_name(std::string name) {
+  for (const std::string_view prefix : {"torch.", "nn.functional.", "ops.", "Tensor.", "py.", "method."}) {
+    if (name.starts_with(prefix)) name.erase(0, prefix.size());
+  }
+  // A private module says nothing that the function's own name does not.
+  if (name.starts_with('_')) name.erase(0, name.rfind('.') + 1);
+  return name.ends_with("_of") ? name.substr(0, name.size() - 3) : name;
+}
+
 // With the optional arguments that it is given, apart from those that only say where.
 std::string call_text(const Node& node) {
   std::vector<std::string> given;
@@ -28,12 +37,7 @@ std::string call_text(const Node& node) {
   }
   for (size_t i = 0; i < node.keywords.size(); ++i)
     given.push_back(keyword_text(node.keywords[i], node.args[node.args.size() - node.keywords.size() + i]));
-  std::string name = node.kind == NodeKind::Custom ? "a custom op" : general_name(node);
-  for (const std::string_view prefix : {"torch.", "nn.functional.", "ops.", "Tensor.", "py.", "method."}) {
-    if (name.starts_with(prefix)) name.erase(0, prefix.size());
-  }
-  // A private module says nothing that the function's own name does not.
-  if (name.starts_with('_')) name.erase(0, name.rfind('.') + 1);
+  const std::string name = node.kind == NodeKind::Custom ? "a custom op" : short_name(general_name(node));
   return given.empty() || node.kind == NodeKind::Custom ? name : fmt::format("{}({})", name, join(given));
 }
 
@@ -77,7 +81,9 @@ std::string title_of(const Program& program, const std::vector<CallValues>& valu
   if (verdict.kind == Kind::SchemaViolation) return verdict.title;  // it names the op
   const std::string ops = ops_text(program, values);
   if (!is_silent(verdict.kind)) return fmt::format("{}: {}", ops, verdict.title);
-  std::set<std::string> conditions = conditions_of(program, values);
+  std::set<std::string> conditions;
+  for (const std::string& condition : conditions_of(program, values))
+    conditions.insert(short_name(condition));
   if (conditions.erase("dynamic") > 0) conditions.insert("dynamic sizes");
   if (verdict.kind == Kind::WrongGrad) conditions.erase("backward");
   if (verdict.kind == Kind::WrongGrad || conditions.contains("backward")) conditions.erase("gradients");

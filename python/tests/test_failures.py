@@ -106,6 +106,6 @@ def test_only_a_later_write_keeps_the_words_that_excuse_it(written_since):
 
 def test_a_traceback_starts_at_the_program():
     source = "def fn():\n    1 / 0\ndef run(f, step):\n    with step('call', 0):\n        f()\n"
-    program = Program({"source": source, "library": "dvg_1", "defines_ops": False})
+    program = Program({"source": source, "library": "dvg_1", "defines_ops": False, "settings": []})
     log = program.messages(program.function)[0].head["failure"]["log"]
     assert [line.split()[-1] for line in log.splitlines() if "File" in line] == ["fn"]

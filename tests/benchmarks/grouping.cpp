@@ -21,7 +21,9 @@ class Remembering final : public Target {
   std::vector<std::string> backends() override { return real_->backends(); }
   int batch_size() const override { return real_->batch_size(); }
   Trace run_eagerly(const Program& program) override { return real_->run_eagerly(program); }
-  bool symptom_identifies(const Verdict& verdict) const override { return real_->symptom_identifies(verdict); }
+  bool symptom_identifies(const Verdict& verdict) const override {
+    return real_->symptom_identifies(verdict);
+  }
   std::string explain(const Program& program, const std::string& directory) override {
     return real_->explain(program, directory);
   }
@@ -79,7 +81,8 @@ Corpus all_known_but(const Corpus& whole, const std::string& left_out, const fs:
     if (finding.id == left_out) continue;
     for (const Occurrence& occurrence : whole.occurrences(finding.id))
       rest.add_occurrence(run, finding.aliases.front().signature, occurrence);
-    for (const Alias& alias : finding.aliases) rest.add_occurrence(run, alias.signature, finding.best, finding.id);
+    for (const Alias& alias : finding.aliases)
+      rest.add_occurrence(run, alias.signature, finding.best, finding.id);
     rest.triage(finding.id, {.state = State::Known});
   }
   return rest;
@@ -90,7 +93,8 @@ void measure(const std::string& python, const fs::path& folder) {
   Remembering target(make_target({.python = python}));
   const auto trial = [&](std::string_view title, Corpus& corpus, const fs::path& file) {
     const std::string id = submit(corpus, target, file);
-    if (!id.empty()) fmt::print("{} {} {} {}\n", title, file.stem().native(), id, name(corpus.finding(id).state));
+    if (!id.empty())
+      fmt::print("{} {} {} {}\n", title, file.stem().native(), id, name(corpus.finding(id).state));
     std::fflush(stdout);
     return id;
   };

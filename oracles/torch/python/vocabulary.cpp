@@ -67,7 +67,8 @@ constexpr Library kLibraries[] = {
      "Generator Size Tensor _assert _check as_tensor autocast channels_last channels_last_3d cond "
      "contiguous_format device enable_grad finfo float8_e4m3fn float8_e5m2 from_numpy get_autocast_dtype "
      "get_default_dtype iinfo inf inference_mode is_autocast_enabled is_complex is_floating_point "
-     "is_grad_enabled is_inference_mode_enabled is_tensor jagged manual_seed nan no_grad numel pi preserve_format "
+     "is_grad_enabled is_inference_mode_enabled is_tensor jagged manual_seed nan no_grad numel pi "
+     "preserve_format "
      "promote_types result_type set_autocast_dtype set_autocast_enabled set_default_dtype set_grad_enabled "
      "sym_max sym_min tensor vmap while_loop"},
     {"torch.Tensor", "", "_make_subclass _make_wrapper_subclass"},
