@@ -107,13 +107,17 @@ Confirmation confirm_repeatedly(Target& target, const Program& program, int atte
 Reduction shrink(Target& target, const Program& program, const Verdict& verdict, const ShrinkOptions& options,
                  int confirmations) {
   Reduction quick = shrink_and_confirm(target, program, verdict, options, confirmations, false);
-  const bool hidden = quick.finished && to_text(quick.program) == to_text(program) &&
-                      !same_bug(target, verdict).holds({&program, 1}).front();
+  // Host code can meet what earlier programs have left in a worker, and so stop failing there at any point.
+  const bool may_be_stuck = quick.confirmation.attempts > 0 &&
+                            (has_host_code(program) || to_text(quick.program) == to_text(program));
+  const bool hidden =
+      quick.finished && may_be_stuck && !same_bug(target, verdict).holds({&quick.program, 1}).front();
   const Verdict& alone = quick.confirmation.verdict;
   const bool is_kept = same_sort(alone, verdict) && alone.standing == verdict.standing;
   const bool lost =
       quick.confirmation.attempts > 0 && !is_kept && each_fails_alone(target, {&program, 1}, verdict).front();
-  return hidden || lost ? shrink_and_confirm(target, program, verdict, options, confirmations, true) : quick;
+  if (!lost && !(hidden && is_kept)) return quick;
+  return shrink_and_confirm(target, lost ? program : quick.program, verdict, options, confirmations, true);
 }
 
 std::optional<Candidate> generalize(Target& target, const Program& program, const Verdict& verdict,

@@ -50,6 +50,11 @@ std::string ops_text(const Program& program, const std::vector<CallValues>& valu
     ops.push_back(call_text(node));
     if (sort.empty()) sort = operand_sort(node, values);
   });
+  // A function that only calls what the state has made is named after that.
+  for (const Node& node : program.state.body.nodes) {
+    if (ops.empty() && is_host_node(node) && !is_glue(node) && !is_definition(node))
+      ops.push_back(short_name(general_name(node)));
+  }
   if (ops.size() > kMostOps) ops.erase(ops.begin() + 1, ops.end() - (kMostOps - 1))[0].insert(0, ".., ");
   return ops.empty() ? "no op" : join(ops) + sort;
 }
@@ -57,6 +62,7 @@ std::string ops_text(const Program& program, const std::vector<CallValues>& valu
 std::string fault_text(const Verdict& verdict) {
   if (verdict.aspect != Aspect::Values) return "wrong " + verdict.symptom;
   if (verdict.kind == Kind::WrongGrad) return "wrong gradients";
+  if (verdict.kind == Kind::WrongMetadata) return fmt::format("wrong {} afterwards", verdict.observation);
   return verdict.kind == Kind::WrongMutation ? "wrong mutation" : "wrong values";
 }
 
@@ -85,6 +91,8 @@ std::string title_of(const Program& program, const std::vector<CallValues>& valu
   for (const std::string& condition : conditions_of(program, values))
     conditions.insert(short_name(condition));
   if (conditions.erase("dynamic") > 0) conditions.insert("dynamic sizes");
+  if (conditions.erase("around") > 0) conditions.insert("a mode around the call");
+  conditions.erase("call");
   if (verdict.kind == Kind::WrongGrad) conditions.erase("backward");
   if (verdict.kind == Kind::WrongGrad || conditions.contains("backward")) conditions.erase("gradients");
   return fmt::format("{}: {}{}{}{}", ops, fault_text(verdict), stage_text(blame),

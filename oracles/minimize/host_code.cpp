@@ -100,12 +100,10 @@ void run_once(Program& program, Function& function, Block& block, Node& node) {
   run_here(program, function, block, node, node.blocks[0], arguments, false);
 }
 
-// Where a variable is assigned only in the block that defines it, each use can have the latest value.
-void dissolve_variable(Program& /*program*/, Function& /*function*/, Block& block, Node& node) {
-  const Ref variable = node.results[0];
-  Block rest{{block.nodes.begin() + (&node - block.nodes.data()) + 1, block.nodes.end()}, block.results};
-  Arg latest = node.args[0];
-  std::vector<Node> kept(block.nodes.begin(), block.nodes.begin() + (&node - block.nodes.data()));
+// Where a variable is assigned only in the block that defines it, each use can have the latest value. The
+// variable holds `latest` at the statement `first`, and only `kept` stay of those before.
+void dissolve(Block& block, Ref variable, Arg latest, std::vector<Node> kept, int first) {
+  Block rest{{block.nodes.begin() + first, block.nodes.end()}, block.results};
   for (Node& each : rest.nodes) {
     const bool assigns = each.callee == "py.assign" && assigned_value(each) == variable;
     Block one{{each}};
@@ -122,6 +120,11 @@ void dissolve_variable(Program& /*program*/, Function& /*function*/, Block& bloc
   replace_uses(rest, variable, latest);
   block.nodes = std::move(kept);
   block.results = rest.results;
+}
+
+void dissolve_variable(Program& /*program*/, Function& /*function*/, Block& block, Node& node) {
+  const int position = static_cast<int>(&node - block.nodes.data());
+  dissolve(block, node.results[0], node.args[0], {block.nodes.data(), &node}, position + 1);
 }
 
 // The items of the tuple or list that a value is made as, or null.
@@ -187,6 +190,12 @@ Edits forward_values(const Program& program, const Values& /*values*/) {
       edits.push_back(edit_node("take", node.line, take_items));
     if (state_slot(node) >= 0) edits.push_back(edit_node("move", node.line, move_out_of_state));
   });
+  const std::vector<bool> variables = variables_of(program.function.body, program.function.value_count);
+  for (const Ref param : parameters(program.function)) {
+    if (!variables[param.id]) continue;
+    edits.push_back({fmt::format("parameter {}", param.id),
+                     [param](Program& whole) { dissolve(whole.function.body, param, param, {}, 0); }});
+  }
   return edits;
 }
 

@@ -21,6 +21,8 @@ struct Pass {
   int groups;
   // An edit that failed is worth another try once other statements have gone.
   bool retries = false;
+  // Its successes make room for more of its edits, as in a chain of statements with effects.
+  bool peels = false;
 };
 
 // Whatever makes a candidate cheaper to judge comes first: fewer calls, no backward, static sizes.
@@ -28,7 +30,8 @@ constexpr Pass kPasses[] = {
     {"calls", drop_calls, 2},
     {"steps", drop_other_steps, 1},
     {"outputs", drop_outputs, 2},
-    {"statements", drop_statements, 2, true},
+    {"statements", drop_statements, 2, true, true},
+    {"parameters", drop_parameters, 1},
     {"options", reset_options, 1},
     {"functions", inline_functions, 2, true},
     {"values", forward_values, 1, true},
@@ -189,7 +192,9 @@ class Reducer {
       for (int before = -1; before != accepted_ && !finished();) {
         before = accepted_;
         if (spent_ < options_.budget / 8) failed_.clear();
-        for (const Pass& pass : kPasses) run_pass(pass);
+        for (const Pass& pass : kPasses) {
+          for (bool retries = pass.retries; run_pass(pass, retries) && pass.peels;) retries = false;
+        }
       }
     } catch (const Interrupted&) {
       return std::move(best_.program);
@@ -330,18 +335,21 @@ class Reducer {
     }
   }
 
-  void run_pass(const Pass& pass) {
-    if (finished()) return;
+  // Whether the program has shrunk.
+  bool run_pass(const Pass& pass, bool retries) {
+    if (finished()) return false;
+    const int before = accepted_;
     Edits edits = pass.propose(best_.program, best_.values);
     const int ops = count_ops(best_.program);
     std::erase_if(edits, [&](const Edit& edit) {
       const auto failure = failed_.find(std::string(pass.name) + edit.key);
-      return failure != failed_.end() && !(pass.retries && ops > 2 && ops < failure->second);
+      return failure != failed_.end() && !(retries && ops > 2 && ops < failure->second);
     });
     const size_t count = pass.groups == 0 ? edits.size() : std::min<size_t>(pass.groups, edits.size());
     std::deque<Edits> groups(count);
     for (size_t i = 0; i < edits.size(); ++i) groups[i * count / edits.size()].push_back(std::move(edits[i]));
     try_groups(pass.name, std::move(groups));
+    return accepted_ != before;
   }
 
   const Predicate& predicate_;

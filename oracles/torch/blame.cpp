@@ -138,6 +138,11 @@ class Blamer {
       suspects.push_back(option.culprit);
     }
     const std::vector<Result> results = try_all(trials, labels);
+    // Then it passes in this worker whatever is switched off.
+    if (std::ranges::count(results, Result::Passes) == std::ssize(results)) {
+      blame_.ablation.resize(blame_.ablation.size() - results.size());
+      return;
+    }
     const auto cured = std::find(results.begin(), results.end(), Result::Passes);
     if (cured != results.end()) blame_.culprit = suspects[cured - results.begin()];
   }
