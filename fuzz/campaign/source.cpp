@@ -51,7 +51,8 @@ Program ProgramSource::next(uint64_t seed) {
   // Now and then any program, since a path may have learned to take it.
   const int draws = rng.chance(0.05) ? 1 : kMostDraws;
   for (int i = 1; i < draws && !suits_path(program, program.options.backend); ++i) program = draw(rng.next());
-  if (program.options.backend.empty() && rng.chance(triton_share_)) program.options.backend = "triton";
+  if (program.options.backend.empty() && rng.chance(triton_share_) && suits_path(program, "triton"))
+    program.options.backend = "triton";
   // A seed from another run may name a path that this one does not take.
   if (backends_.empty() && !is_mixed_in(program.options.backend, triton_share_ > 0))
     program.options.backend.clear();

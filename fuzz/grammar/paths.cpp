@@ -91,7 +91,8 @@ bool any_node(const Program& program, Matches matches) {
 }  // namespace
 
 bool suits_path(const Program& program, const std::string& path) {
-  if (!is_deployed(path)) return true;
+  const auto needs_template = [](const Node& node) { return node.callee.ends_with("flex_attention"); };
+  if (!is_deployed(path)) return path != "triton" || !any_node(program, needs_template);
   const auto is_for_dynamo = [](const Node& node) {
     const std::string op = node_name(node);
     return op == "pair" || op == "zero_tensor" || op == "graph_break" ||

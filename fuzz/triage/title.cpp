@@ -62,6 +62,7 @@ std::string ops_text(const Program& program, const std::vector<CallValues>& valu
 std::string fault_text(const Verdict& verdict) {
   if (verdict.aspect != Aspect::Values) return "wrong " + verdict.symptom;
   if (verdict.kind == Kind::WrongGrad) return "wrong gradients";
+  if (verdict.observation.starts_with("hash(")) return "wrong state of the random generator";
   if (verdict.kind == Kind::WrongMetadata) return fmt::format("wrong {} afterwards", verdict.observation);
   return verdict.kind == Kind::WrongMutation ? "wrong mutation" : "wrong values";
 }

@@ -49,7 +49,8 @@ def leaves(name: str, value: Any, roots: Sequence[Any], depth: int) -> Leaves:
         if type(value).__module__ == "__main__":
             yield f"{name}:type", type(value).__name__
         if value.is_leaf and value.requires_grad and not name.startswith("out"):
-            yield f"{name}.grad", value.grad
+            # A compiled graph gives zeros to the inputs of a result that the backward pass does not reach.
+            yield f"{name}:grad", torch.zeros_like(value) if value.grad is None else value.grad
     elif value is None or isinstance(value, (int, float, complex)):
         yield name, value
     elif isinstance(value, (str, torch.dtype, torch.device, range, slice)):

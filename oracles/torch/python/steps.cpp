@@ -56,13 +56,14 @@ constexpr std::array<std::string_view, 8> kModes = {
     "hash(random.getstate()[1])",      "hash(tuple(torch.get_rng_state().tolist()))"};
 
 // What follows a colon in an observation's name, and how the value is read.
-constexpr std::array<std::pair<std::string_view, std::string_view>, 7> kAspects = {
+constexpr std::array<std::pair<std::string_view, std::string_view>, 8> kAspects = {
     {{"type", "type({0}).__name__"},
      {"len", "len({0})"},
      {"text", "str({0})"},
      {"keys", "[key for key in {0} if isinstance(key, (str, int, float))]"},
      {"members", "sorted(repr(item) for item in {0} if isinstance(item, (str, int, float)))"},
      {"attributes", R"(sorted(name for name in vars({0}) if name.startswith("my_")))"},
+     {"grad", "(torch.zeros_like({0}) if {0}.grad is None else {0}.grad)"},
      {"array", "torch.as_tensor({0}.copy())"}}};
 
 bool draws_random_numbers(const Node& node) {
@@ -88,7 +89,7 @@ StepWriter::StepWriter(Source& source, const std::vector<CallValues>& values)
 int StepWriter::call_of(int step) const { return std::max(call_of_step(program_, step), 0); }
 
 void StepWriter::write_state() {
-  if (!has_host_code_) return;
+  if (!has_host_code_ && !program_.options.settings.contains("inductor.fallback_random")) return;
   CodeWriter& out = source_.out;
   if (!source_.globals.empty()) out.line("global {}", join({source_.globals.begin(), source_.globals.end()}));
   if (uses(program_, draws_random_numbers)) out.line("torch.manual_seed(0)");

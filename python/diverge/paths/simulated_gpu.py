@@ -97,7 +97,13 @@ def _deciding_for_gpu() -> Iterator[None]:
             (importlib.import_module("torch._inductor.codegen.triton"), "has_triton_stable_tma_api", True),
         ):
             restore.enter_context(mock.patch.object(owner, name, lambda *_, answer=answer: answer))
+        templates = importlib.import_module("torch._inductor.codegen.cpp_template").CppTemplate
+        restore.enter_context(mock.patch.object(templates, "generate", _refuse_template))
         yield
+
+
+def _refuse_template(*_: Any, **__: Any) -> None:
+    raise Unsupported("the simulated GPU has no templates, and a GPU would not use those in C++")
 
 
 class _Kernel:

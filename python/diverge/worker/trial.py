@@ -146,7 +146,7 @@ class SearchRun(StockRun):
 
     def _swap_process_wide(self) -> None:
         """Grad mode and autocast belong to a thread, and each program has its own. These do not."""
-        if self._program.has_host_code:
+        if self._program.has_host_code or self._program.shares_random_numbers:
             (dtype, torch_state, python_state), self._parked = self._parked, _process_wide()
             torch.set_default_dtype(dtype)
             with observe.unobserved():
