@@ -23,7 +23,7 @@ install(FILES "${completion}" DESTINATION "${CMAKE_INSTALL_DATADIR}/bash-complet
 # The installed interface: programs and their text, the native target, the generator and the minimizer.
 # The compiler's own headers stay private, so that they are free to change.
 set(public_headers
-    engine/core/dtype.h engine/core/error.h engine/core/tensor.h
+    engine/core/dtype.h engine/core/error.h engine/core/rng.h engine/core/tensor.h
     engine/ir/arg.h engine/ir/construct.h engine/ir/op.h engine/ir/program.h engine/ir/schema.h
     engine/ir/text_format.h
     oracles/change.h oracles/target.h oracles/trace.h oracles/verdict.h

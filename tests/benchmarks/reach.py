@@ -41,6 +41,8 @@ def summarize(features):
             rows.append((file, len(reached(file, lines, features)), len(lines)))
         ours, total = (sum(row[column] for row in rows if row[0].startswith(part)) for column in (1, 2))
         print(f"{part}: {ours} of {total} lines, {ours / total:.0%}")
+    ours, total = (sum(row[column] for row in rows) for column in (1, 2))
+    print(f"all: {ours} of {total} lines, {ours / total:.0%}")
     print("\nMost lines never reached:")
     for file, ours, total in sorted(rows, key=lambda row: row[1] - row[2])[:LISTED]:
         print(f"{file}: {ours} of {total}")

@@ -23,8 +23,10 @@ CASES = {
 }
 
 
-def gist(verdict):
-    return verdict["kind"], re.sub(r"\d+|\[.*|\(.*", "", verdict["title"])[:60]
+def is_same(finding, wanted):
+    """A finding's title starts with its ops."""
+    gist = re.sub(r"\d+|\[.*|\(.*", "", wanted["title"])[:60]
+    return finding["kind"] == wanted["kind"] and gist in re.sub(r"\d+", "", finding["title"])
 
 
 def seconds_to_find(args, focus, seed):
@@ -56,7 +58,7 @@ def seconds_to_find(args, focus, seed):
                     program = output(args, "export", finding["id"], "--format", "dvg", *corpus)
                     if (
                         finding["confirmed"]
-                        and gist(finding) == gist(wanted)
+                        and is_same(finding, wanted)
                         and re.search(construct, program)
                     ):
                         process.send_signal(signal.SIGINT)

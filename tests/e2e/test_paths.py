@@ -75,7 +75,7 @@ def test_a_fault_in_the_triton_generator_is_blamed_on_it_and_exported(
         environment = {**os.environ, "TORCHINDUCTOR_CACHE_DIR": str(diverge.directory / str(status))}
         script = run(python, diverge.directory / "repro.py", status=status, env=environment)
         assert "The kernels run on " in script.stdout
-        assert ("Mismatched elements" in script.stderr) == bool(status)
+        assert (" not close!" in script.stderr) == bool(status)
 
 
 @pytest.mark.xdist_group("paths")
