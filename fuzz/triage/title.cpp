@@ -50,13 +50,8 @@ std::string ops_text(const Program& program, const std::vector<CallValues>& valu
     ops.push_back(call_text(node));
     if (sort.empty()) sort = operand_sort(node, values);
   });
-  // A function that only calls what the state has made is named after that.
-  for (const Node& node : program.state.body.nodes) {
-    if (ops.empty() && is_host_node(node) && !is_glue(node) && !is_definition(node))
-      ops.push_back(short_name(general_name(node)));
-  }
   if (ops.size() > kMostOps) ops.erase(ops.begin() + 1, ops.end() - (kMostOps - 1))[0].insert(0, ".., ");
-  return ops.empty() ? "no op" : join(ops) + sort;
+  return join(ops) + sort;
 }
 
 std::string fault_text(const Verdict& verdict) {
@@ -86,14 +81,19 @@ std::string stage_text(const Blame& blame) {
 std::string title_of(const Program& program, const std::vector<CallValues>& values, const Verdict& verdict,
                      const Blame& blame) {
   if (verdict.kind == Kind::SchemaViolation) return verdict.title;  // it names the op
-  const std::string ops = ops_text(program, values);
-  if (!is_silent(verdict.kind)) return fmt::format("{}: {}", ops, verdict.title);
   std::set<std::string> conditions;
   for (const std::string& condition : conditions_of(program, values))
     conditions.insert(short_name(condition));
+  std::string ops = ops_text(program, values);
+  // A function that only calls a module is named after that.
+  if (const auto layer = conditions.lower_bound("nn.");
+      ops.empty() && layer != conditions.end() && layer->starts_with("nn."))
+    ops = conditions.extract(layer).value();
+  if (ops.empty()) ops = "no op";
+  if (!is_silent(verdict.kind)) return fmt::format("{}: {}", ops, verdict.title);
   if (conditions.erase("dynamic") > 0) conditions.insert("dynamic sizes");
   if (conditions.erase("around") > 0) conditions.insert("a mode around the call");
-  conditions.erase("call");
+  for (const char* glue : {"call", "def"}) conditions.erase(glue);
   if (verdict.kind == Kind::WrongGrad) conditions.erase("backward");
   if (verdict.kind == Kind::WrongGrad || conditions.contains("backward")) conditions.erase("gradients");
   return fmt::format("{}: {}{}{}{}", ops, fault_text(verdict), stage_text(blame),

@@ -122,3 +122,11 @@ def test_other_programs_still_get_the_cpu_decisions(launches):
     assert_agrees(lambda x: x + 1, torch.rand(3))
     assert torch._inductor.ir.is_cpu("cpu")
     assert torch._inductor.config.cpu_backend == "cpp"
+
+
+def test_a_template_for_cpus_is_refused(launches):
+    from torch.nn.attention.flex_attention import flex_attention
+
+    x = torch.ones(1, 1, 2, 16)
+    with pytest.raises(Exception, match="Unsupported: the simulated GPU has no templates"):
+        compile_to_triton(lambda x: flex_attention(x, x + 1, x + 2), "cpu", {})(x)

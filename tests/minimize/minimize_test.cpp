@@ -158,5 +158,35 @@ TEST_F(MinimizeTest, AnInterruptKeepsTheBestSoFar) {
   EXPECT_THAT(to_text(best), HasSubstr("cumsum("));
 }
 
+TEST(MinimizeHostCode, IdleStateAndArgumentsGoWithinAFewCandidates) {
+  const Program padded = parse_program(R"(dvg 2
+state {
+  a = torch.nn.ReLU()
+  b = torch.nn.Sequential(a)
+  c = torch.nn.Sequential(b)
+}
+fn(x, y) {
+  z = torch.ones(2)
+  py.assign(x, z)
+  return x
+}
+call {
+  x = ones([2])
+  y = ones([3])
+  return x, y
+}
+)");
+  const auto holds = [](std::span<const Program> programs) {
+    const Function& function = programs[0].function;
+    return std::vector{!function.body.results.empty() &&
+                       to_text(programs[0]).find("torch.ones") != std::string::npos};
+  };
+  const Predicate predicate{[](const Program&) { return std::vector<CallValues>(); }, holds};
+  const Program small = minimize(padded, predicate, {.budget = 14});
+  EXPECT_THAT(to_text(small), Not(HasSubstr("torch.nn")));
+  EXPECT_THAT(to_text(small), Not(HasSubstr("py.assign")));
+  EXPECT_EQ(small.function.arity, 0);
+}
+
 }  // namespace
 }  // namespace diverge
