@@ -221,6 +221,7 @@ void Locator::blame() {
   for (const auto& [variation, text] : remedies) {
     json trial = call_shows_it_ ? whole_call() : failing_;
     if (location_.needs_dynamic_sizes) trial["dynamic"] = true;
+    trial["remedy"] = true;
     if (!passes(trial, variation)) continue;
     location_.workaround = text;
     return;

@@ -82,7 +82,7 @@ class LiveReference final : public Reference {
   }
 
   bool is_hopeless(int samples) const {
-    return care_.is_heavy && samples >= kPair && suspect(kGross) != nullptr;
+    return care_.is_heavy && (samples >= kPair || care_.seeks_agreement) && suspect(kGross) != nullptr;
   }
 
   std::optional<Message> ask(const json& request) {

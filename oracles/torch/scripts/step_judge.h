@@ -9,8 +9,10 @@ namespace diverge {
 
 struct Care {
   bool is_heavy = false;  // a reference run takes seconds
-  bool is_deep =
-      false;  // each element has been through many ops, so its neighbours' errors stand for its own
+  // Each element has been through many ops, so its neighbours' errors stand for its own.
+  bool is_deep = false;
+  // Only an agreement would be of use, so a gross error is not worth trying to explain.
+  bool seeks_agreement = false;
   bool measures = false;  // whole tensors are held to their distance from float64 too
 };
 
