@@ -56,11 +56,7 @@ def seconds_to_find(args, focus, seed):
                     continue
                 for finding in diverge(args, "list", *corpus):
                     program = output(args, "export", finding["id"], "--format", "dvg", *corpus)
-                    if (
-                        finding["confirmed"]
-                        and is_same(finding, wanted)
-                        and re.search(construct, program)
-                    ):
+                    if finding["confirmed"] and is_same(finding, wanted) and re.search(construct, program):
                         process.send_signal(signal.SIGINT)
                         process.communicate()
                         return time.monotonic() - start

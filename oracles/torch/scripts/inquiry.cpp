@@ -40,7 +40,11 @@ std::optional<JudgedStep> Inquiry::judge(const json& trial) {
   const bool is_deep = is_heavy_ && (!part.contains("ops") || part.at("ops").size() > kShallow);
   std::optional<Message> first = ask("try", trial);
   if (!first) return std::nullopt;
-  return judge_step(peer_, std::move(*first), {.is_heavy = is_heavy_, .is_deep = is_deep, .seeks_agreement = is_deep && trial.contains("remedy"), .measures = true});
+  return judge_step(peer_, std::move(*first),
+                    {.is_heavy = is_heavy_,
+                     .is_deep = is_deep,
+                     .seeks_agreement = is_deep && trial.contains("remedy"),
+                     .measures = true});
 }
 
 std::vector<Distance> Inquiry::measure(const json& trial) {
