@@ -128,9 +128,18 @@ class Job {
   // Earlier runs' programs would bring in what this one may be asked to leave out.
   bool uses_earlier_runs() const { return options_.grammar.ops.empty() && options_.grammar.focus.empty(); }
 
+  // On a baseline that the simulated GPU does not fit, every old bug of a Triton program would fail the run.
+  bool can_compare_triton() {
+    if (std::ranges::count(target_->backends(), "triton") == 0) return false;
+    const std::optional<Verdict> there = target_->confirm_on_baseline(
+        parse_program("dvg 1\noptions backend=triton\nfn(x) {\ny = neg(x)\nreturn y\n}\ncall {\nx = "
+                      "ones([3])\nreturn x\n}\n"));
+    return !there || there->outcome == Outcome::Agree;
+  }
+
   void load_seeds() {
     for (const Program& example : options_.examples) source_.pin(example);
-    if (std::ranges::count(target_->backends(), "triton") > 0) source_.mix_in_triton(change_);
+    if (options_.target.backend.empty() && can_compare_triton()) source_.mix_in_triton(change_);
     if (index_ == 0) source_.begin_with_own_ops();
     if (options_.aim && !change_.empty() && options_.grammar.ops.empty())
       source_.aim_at(change_, uses_earlier_runs() ? shipped_seeds() : StarterSeeds{}, target_->profile());

@@ -99,9 +99,11 @@ constexpr Excuse kExcuses[] = {
     {"refer to a single memory location|refers to a single memory location", Ruling::Optional,
      "overlapping writes", "all",
      "more than one element of the written-to tensor refers to a single memory location"},
-    {"class NotImplementedError\n|not implemented for '|not implemented yet|NYI: |\nNYI",
+    // The class alone does not say so: PyTorch also raises it where one of its own passes has gone wrong.
+    {"not implemented for '|not implemented yet|is not implemented|not yet implemented|not yet supported|"
+     "no rule registered for|NYI: |\nNYI",
      Ruling::NotImplemented, "the compiler says that it lacks an operation", "all",
-     "class NotImplementedError\n"},
+     "There was no rule registered for HigherOrderOperator cond"},
 };
 
 // Where the first of the alternatives that occurs begins.

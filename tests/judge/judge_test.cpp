@@ -159,6 +159,7 @@ TEST_F(JudgeTest, EachExcuseIsTheFirstToMatchItsExampleAndHasItsEffect) {
     }
   }
   EXPECT_EQ(excuse_for({.message = "'Symbol' object has no attribute 'dtype'"}), nullptr);
+  EXPECT_EQ(excuse_for({.message = "class NotImplementedError\nargument of type: <class 'Node'>"}), nullptr);
 }
 
 TEST(NormalizeMessage, KeepsTheCauseAndDropsTheOccurrence) {

@@ -159,7 +159,7 @@ def _launch(autotuner: Any, *args: Any, stream: Any = None) -> None:
         kernels[key] = _Kernel(autotuner, config)
     args, grid = autotuner._interpret_args_grid(args, config)
     with refusing("the simulated GPU fails", IllegalAccess, DeviceAssertion):
-        given = zip(autotuner._launcher_arg_names(config), args)
+        given = zip((each.name for each in autotuner.fn.params if not each.is_constexpr), args)
         arguments = {name: arg for name, arg in given if name not in autotuner.triton_meta["constants"]}
         kernels[key].check_hints(arguments)
         Launch(kernels[key].ir, arguments, grid).run()
