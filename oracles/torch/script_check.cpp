@@ -151,7 +151,8 @@ class ScriptJudge {
     head.erase("observations");
     const bool is_heavy = head.value("is_heavy", false), is_new = head.value("is_new", false);
     const bool is_backward = head.value("backward", false), has_modules = head.value("has_modules", false);
-    std::optional<JudgedStep> step = judge_step(peer, std::move(first), {is_heavy, is_heavy, is_new});
+    std::optional<JudgedStep> step =
+        judge_step(peer, std::move(first), {.is_heavy = is_heavy, .is_deep = is_heavy, .measures = is_new});
     if (!step) return;
     Verdict& verdict = step->verdict;
     Location location = last_call_;
