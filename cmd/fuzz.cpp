@@ -28,6 +28,7 @@ CampaignOptions campaign_of(const Arguments& arguments) {
   options.minimize = !arguments.has("--no-minimize");
   options.feedback = !arguments.has("--no-feedback");
   options.steering = !arguments.has("--no-steering");
+  options.sharing = !arguments.has("--no-sharing");
   options.aim = !arguments.has("--no-aim");
   for (const std::string& file : expand_directories(arguments.all("--mutate"))) {
     options.examples.push_back(read_program(file));
@@ -183,6 +184,7 @@ Command fuzz_command() {
   options.push_back({"--mutate", "PATH", "Also mutate this .dvg file, or those in this directory"});
   options.push_back({"--no-feedback", "", "Do not mutate programs that reached something new"});
   options.push_back({"--no-steering", "", "Do not steer away from known bugs"});
+  options.push_back({"--no-sharing", "", "Do not give more time to the focuses and paths that pay"});
   return {"fuzz",
           "Generate, judge, confirm, minimize and store",
           "With no limit given, a short run. --time covers minimization too. Ctrl-C keeps everything.\n"

@@ -54,6 +54,7 @@ struct Run {
   std::vector<HunkMark> marks;
   // Of the tensor ops that its first call makes, roughly the share that ran in a compiled graph.
   double compiled_share = 1;
+  double seconds = 0;  // that its compiled side took, where runs are dear
 };
 
 struct Blame {
@@ -102,6 +103,8 @@ struct Profile {
   bool shares_process = false;
   // A backend that stops before the default one's dearest stage, if there is one.
   std::string early_backend;
+  // One that has all the default one's stages but the last, and is cheaper. A build may lack it.
+  std::string quick_backend;
 
   Allowance silent;
   Allowance loud;

@@ -52,6 +52,7 @@ struct Verdict {
   Kind kind = Kind::WrongValue;
   int step = 0;
   std::string observation;  // the name of the value that differs
+  std::string partner;      // and of the one with which it shares memory on one side only
   Aspect aspect = Aspect::None;
   std::string title;   // one line
   std::string detail;  // the differing values, or the error's log

@@ -26,6 +26,7 @@ struct CampaignOptions {
   bool minimize = true;
   bool feedback = true;           // mutate programs that reached something new
   bool steering = true;           // generate fewer programs that hit known bugs
+  bool sharing = true;            // give more time to the focuses and paths that pay
   bool aim = true;                // at the difference from the baseline
   std::vector<Program> examples;  // to mutate besides the corpus's seeds
   // Called in each job's process.

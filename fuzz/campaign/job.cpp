@@ -7,6 +7,7 @@
 #include "fuzz/campaign/source.h"
 #include "fuzz/campaign/statistics.h"
 #include "fuzz/triage/intake.h"
+#include "oracles/likeness.h"
 
 namespace diverge {
 namespace {
@@ -17,6 +18,10 @@ constexpr double kSaveSeconds = 3;
 constexpr double kMaxReserveForOne = 0.4;
 constexpr double kMaxReserveForQueue = 0.15;
 constexpr double kFirstBatch = 4;
+// What a program is worth, in new bugs, if it is the first to run so many lines of the compiler or more.
+constexpr double kWorthOfReach = 0.25;
+constexpr double kManyLines = 100;
+constexpr double kWorthOfSilentBug = 1.5;
 
 class Job {
  public:
@@ -110,9 +115,22 @@ class Job {
                 [this](const KnownBug& bug) {
                   if (options_.steering) source_.discourage(bug.smallest, bug.blame);
                 },
+            .on_worked =
+                [this](const Candidate& candidate, double seconds, bool was_new) {
+                  record(candidate.origin, {0, seconds, was_new ? worth_of(candidate.verdict) : 0});
+                },
             .on_stored = [this] { ++board_.stored; },
             .on_dropped = [this] { ++board_.dropped; },
             .claim = [this](const std::string& signature) { return claim(hash_text(signature)); }};
+  }
+
+  static double worth_of(const Verdict& verdict) {
+    if (is_minor(verdict.kind) || verdict.standing == Standing::Old) return 0;
+    return is_silent(verdict.kind) ? kWorthOfSilentBug : 1;
+  }
+
+  void record(const Origin& origin, const Shares::Outcome& outcome) {
+    if (options_.sharing && !target_->profile().runs_are_cheap) source_.record(origin, outcome);
   }
 
   // Two jobs can win at once, which only wastes some work.
@@ -128,18 +146,21 @@ class Job {
   // Earlier runs' programs would bring in what this one may be asked to leave out.
   bool uses_earlier_runs() const { return options_.grammar.ops.empty() && options_.grammar.focus.empty(); }
 
-  // On a baseline that the simulated GPU does not fit, every old bug of a Triton program would fail the run.
-  bool can_compare_triton() {
-    if (std::ranges::count(target_->backends(), "triton") == 0) return false;
-    const std::optional<Verdict> there = target_->confirm_on_baseline(
-        parse_program("dvg 1\noptions backend=triton\nfn(x) {\ny = neg(x)\nreturn y\n}\ncall {\nx = "
-                      "ones([3])\nreturn x\n}\n"));
+  // On a baseline that cannot take a path, every old bug of that path would fail the run.
+  bool can_compare_on(const std::string& path) {
+    if (std::ranges::count(target_->backends(), path) == 0) return false;
+    Program plain =
+        parse_program("dvg 1\nfn(x) {\ny = neg(x)\nreturn y\n}\ncall {\nx = ones([3])\nreturn x\n}\n");
+    plain.options.backend = path;
+    const std::optional<Verdict> there = target_->confirm_on_baseline(plain);
     return !there || there->outcome == Outcome::Agree;
   }
 
   void load_seeds() {
     for (const Program& example : options_.examples) source_.pin(example);
-    if (options_.target.backend.empty() && can_compare_triton()) source_.mix_in_triton(change_);
+    std::vector<std::string> paths = source_.paths_to_mix_in();
+    std::erase_if(paths, [&](const std::string& path) { return !can_compare_on(path); });
+    source_.mix_in(paths, change_);
     if (index_ == 0) source_.begin_with_own_ops();
     if (options_.aim && !change_.empty() && options_.grammar.ops.empty())
       source_.aim_at(change_, uses_earlier_runs() ? shipped_seeds() : StarterSeeds{}, target_->profile());
@@ -186,21 +207,22 @@ class Job {
     return static_cast<int>(std::clamp<double>(affordable, 1, target_->batch_size()));
   }
 
-  std::vector<Program> next_batch() {
+  std::vector<Program> next_batch(std::vector<Origin>& origins) {
     slot_.activity = Activity::Generating;
     std::vector<Program> batch;
     for (const int size = batch_size(); batch.size() < size && board_.tickets++ < options_.count;) {
       if (should_stop()) throw Interrupted();
       slot_.generating = options_.stream.program_seed(board_.next_index++);
       ++slot_.heartbeat;
-      batch.push_back(source_.next(slot_.generating));
+      batch.push_back(source_.next(slot_.generating, origins.emplace_back()));
     }
     return batch;
   }
 
   // False once a limit is reached.
   bool search_once() {
-    std::vector<Program> batch = next_batch();
+    std::vector<Origin> origins;
+    std::vector<Program> batch = next_batch(origins);
     if (batch.empty()) return false;
     watch(batch);
     slot_.activity = Activity::Searching;
@@ -219,21 +241,24 @@ class Job {
         source_.learn(batch[i], verdict.outcome == Outcome::Inconclusive || is_mostly_eager(runs[i]) ||
                                     (verdict.diverges() && !is_silent(verdict.kind)));
       }
-      if (verdict.diverges()) {
-        intake_.offer({std::move(batch[i]), verdict});
-      } else if (verdict.outcome == Outcome::Agree) {
-        consider_as_seed(batch[i], runs[i].features);
-      }
+      const double news =
+          verdict.outcome == Outcome::Agree ? consider_as_seed(batch[i], runs[i].features) : 0;
+      record(origins[i], {1, runs[i].seconds, kWorthOfReach * std::min(1.0, news / kManyLines)});
+      if (verdict.diverges()) intake_.offer({std::move(batch[i]), verdict, origins[i]});
     }
     return true;
   }
 
-  void consider_as_seed(const Program& program, const std::vector<uint64_t>& features) {
-    bool is_new = false;
-    for (uint64_t feature : features) is_new |= board_.features.insert(feature);
-    if (!is_new || !options_.feedback) return;
-    new_seeds_.push_back({to_text(program), features});
+  // Says how many of the features are new.
+  int consider_as_seed(const Program& program, const std::vector<uint64_t>& features) {
+    std::vector<uint64_t> news;
+    std::ranges::copy_if(features, std::back_inserter(news),
+                         [&](uint64_t feature) { return board_.features.insert(feature); });
+    if (news.empty() || !options_.feedback) return static_cast<int>(news.size());
+    // Where runs are dear, a program has tens of thousands.
+    new_seeds_.push_back({to_text(program), target_->profile().runs_are_cheap ? features : news});
     source_.keep(new_seeds_.back().program);
+    return static_cast<int>(news.size());
   }
 
   void investigate(bool all) {

@@ -5,7 +5,9 @@
 #include "corpus/records.h"
 #include "engine/core/rng.h"
 #include "fuzz/campaign/aim.h"
+#include "fuzz/campaign/shares.h"
 #include "fuzz/grammar/generator.h"
+#include "fuzz/triage/candidate_queue.h"
 
 namespace diverge {
 
@@ -18,10 +20,14 @@ class ProgramSource {
   // to fail.
   ProgramSource(GrammarOptions grammar, std::vector<std::string> backends);
 
-  Program next(uint64_t seed);
+  Program next(uint64_t seed, Origin& origin);
+  // Gives more time to the focuses and paths that pay.
+  void record(const Origin& origin, const Shares::Outcome& outcome);
 
-  // Sends some of Inductor's programs to its Triton generator, and more if that is where the change lies.
-  void mix_in_triton(std::span<const Hunk> change);
+  // The paths that may take some of the default one's programs, if the target has them.
+  std::vector<std::string> paths_to_mix_in() const;
+  // `paths` are among those. Triton's gets more if that is where the change lies.
+  void mix_in(const std::vector<std::string>& paths, std::span<const Hunk> change);
   // The next programs call the user's own ops, one by one.
   void begin_with_own_ops() { opening_ = generator_.plain_calls(); }
   // `hunks` must outlive this.
@@ -40,11 +46,15 @@ class ProgramSource {
   void learn(const Program& program, bool wasted) { generator_.learn(program, wasted); }
 
  private:
-  Program draw(uint64_t seed);
+  Program draw(uint64_t seed, Origin& origin);
+  void choose_path(Program& program, Origin& origin, Rng& rng) const;
   std::optional<Program> pick(Rng& rng) const;
 
   std::string device_;
-  double triton_share_ = 0;
+  bool is_focused_;
+  Shares focuses_;
+  Shares paths_{{{""}}};
+  std::vector<std::string> mixed_in_;
   Generator generator_;
   std::vector<std::string> backends_;
   std::optional<Aim> aim_;

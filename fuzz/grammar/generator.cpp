@@ -21,13 +21,13 @@ constexpr std::array kHostFocuses = {"python", "modules", "autocast", "control-f
 bool is_host_focus(const std::string& focus) { return std::ranges::count(kHostFocuses, focus) > 0; }
 
 // Empty for a program of tensor ops alone.
-Focuses draw_host_focuses(const GrammarOptions& options, Rng& rng) {
+Focuses draw_host_focuses(const GrammarOptions& options, const std::vector<std::string>& focuses, Rng& rng) {
   constexpr double kHostShare = 0.5;
   constexpr double kMixedShare = 0.15;
   if (!options.host || !options.ops.empty()) return {};
   // In the order of kHostFocuses. A program that tests only Dynamo is cheap, so there are many.
   const auto any = [&] { return kHostFocuses[rng.weighted({9, 4, 1.5, 2, 2, 1.5})]; };
-  const std::string first = !options.focus.empty()                               ? rng.pick(options.focus)
+  const std::string first = !focuses.empty()                                     ? rng.pick(focuses)
                             : !options.tensor_ops_only && rng.chance(kHostShare) ? any()
                                                                                  : "";
   if (!is_host_focus(first)) return {};
@@ -125,14 +125,15 @@ Generator::Generator(GrammarOptions options) {
 
 Generator::~Generator() = default;
 
-Program Generator::generate(uint64_t seed) const {
+Program Generator::generate(uint64_t seed, const std::string& focus) const {
   constexpr int kAttempts = 50;
+  const std::vector<std::string> wanted = focus.empty() ? state_->options.focus : std::vector{focus};
   Rng rng(seed);
   for (int attempt = 1;; ++attempt) {
     // The last attempt is one that cannot fail.
     const bool is_last = attempt == kAttempts;
-    const Focuses focuses = is_last ? Focuses{} : draw_host_focuses(state_->options, rng);
-    grammar::Style style = grammar::draw_style(state_->options, rng);
+    const Focuses focuses = is_last ? Focuses{} : draw_host_focuses(state_->options, wanted, rng);
+    grammar::Style style = grammar::draw_style(state_->options, wanted, rng);
     if (!focuses.empty()) make_room_for_scenes(style, focuses, rng);
     grammar::Builder builder(state_->options, std::move(style), rng);
     grammar::grow(builder, builder.style.statements);
@@ -157,9 +158,13 @@ std::optional<Program> Generator::generate_around(const std::vector<std::string>
 std::optional<Program> Generator::vary(const Program& program, const std::vector<std::string>& ops,
                                        uint64_t seed) const {
   Rng rng(seed);
-  return state_->if_welcome(has_host_code(program) ? state_->mutate_host_code(program, rng)
-                                                   : grammar::vary(state_->options, program, ops, rng),
-                            rng);
+  if (has_host_code(program)) return state_->if_welcome(state_->mutate_host_code(program, rng), rng);
+  std::optional<Program> varied = grammar::vary(state_->options, program, ops, rng);
+  // The same lines often print the code for a small tensor and for one past a threshold.
+  constexpr double kEnlargedShare = 0.12;
+  if (varied && state_->options.host && rng.chance(kEnlargedShare))
+    varied = state_->options.host->enlarge(*varied, rng).value_or(*varied);
+  return state_->if_welcome(std::move(varied), rng);
 }
 
 std::vector<Program> Generator::plain_calls() const {

@@ -41,8 +41,9 @@ class Generator {
   explicit Generator(GrammarOptions options);
   ~Generator();
 
-  // The same seed gives the same program, until `discourage` or `learn` is called.
-  Program generate(uint64_t seed) const;
+  // The same seed gives the same program, until `discourage` or `learn` is called. A `focus` stands in for
+  // those of the options.
+  Program generate(uint64_t seed, const std::string& focus = "") const;
   // A neighbour of `program`, which may take statements from `donor`. Nothing if no valid one came out.
   std::optional<Program> mutate(const Program& program, const Program& donor, uint64_t seed) const;
 

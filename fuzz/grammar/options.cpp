@@ -11,7 +11,10 @@ const std::vector<std::pair<std::string, Arg>>& torch_settings() {
   static const std::vector<std::pair<std::string, Arg>> kSettings = {
       {"dynamo.specialize_float", true},
       {"dynamo.assume_static_by_default", false},
+      {"dynamo.nested_graph_breaks", true},
+      {"dynamo.use_recursive_dict_tags_for_guards", true},
       {"fx.use_duck_shape", false},
+      {"functorch.bundled_autograd_cache", true},
       {"functorch.activation_memory_budget", 0.0},
       {"functorch.aggressive_recomputation", true},
       {"functorch.view_replay_for_aliased_outputs", false},
@@ -64,7 +67,7 @@ bool calls_any(const Program& program, std::initializer_list<std::string_view> n
 
 // Parts of Inductor that only a setting reaches, and that are too large to be one among the many above.
 void draw_optional_parts(const Program& program, Options& drawn, Rng& rng) {
-  if (rng.chance(0.01)) drawn.settings["inductor.cpp_wrapper"] = true;
+  if (rng.chance(0.015)) drawn.settings["inductor.cpp_wrapper"] = true;
   if (calls_any(program, {"split", "chunk", "unbind"}) && calls_any(program, {"cat", "stack"}) &&
       rng.chance(0.5)) {
     for (const char* pass : kSplitAndJoinPasses) {

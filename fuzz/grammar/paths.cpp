@@ -112,9 +112,18 @@ bool suits_path(const Program& program, const std::string& path) {
                                    !any_node(program, is_untranslated));
 }
 
-bool is_mixed_in(const std::string& path, bool has_triton) {
-  return path == "triton" ? has_triton : !is_deployed(path);
+bool can_move_to(const Program& program, const std::string& path) {
+  const auto is_call = [](const Step& step) { return std::holds_alternative<CallStep>(step); };
+  const bool is_stateless = !has_host_code(program) && std::ranges::all_of(program.steps, is_call);
+  const auto is_for_cpp = [](const auto& setting) {
+    return setting.first == "inductor.cpp_wrapper" || setting.first == "inductor.freezing" ||
+           setting.first == "inductor.max_autotune_gemm";
+  };
+  if (!path.empty() && std::ranges::any_of(program.options.settings, is_for_cpp)) return false;
+  return suits_path(program, path) && (is_stateless || !is_deployed(path));
 }
+
+bool has_to_be_mixed_in(const std::string& path) { return path == "triton" || is_deployed(path); }
 
 void fit_to_path(Program& program, const std::string& device, Rng& rng) {
   Options& options = program.options;

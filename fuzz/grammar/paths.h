@@ -10,8 +10,11 @@ namespace diverge {
 // False if the path is sure or likely to decline the program, so that another is a better use of the time.
 bool suits_path(const Program& program, const std::string& path);
 
-// Whether a run that names no backend may use this one.
-bool is_mixed_in(const std::string& path, bool has_triton);
+// Whether a program that was made for the default path would be as good a test there.
+bool can_move_to(const Program& program, const std::string& path);
+
+// Whether only some runs take the path.
+bool has_to_be_mixed_in(const std::string& path);
 
 // For the path that the program names.
 void fit_to_path(Program& program, const std::string& device, Rng& rng);

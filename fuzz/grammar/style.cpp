@@ -5,17 +5,18 @@
 namespace diverge::grammar {
 namespace {
 
-void draw_themes(Style& style, const GrammarOptions& options, Rng& rng) {
+void draw_themes(Style& style, const GrammarOptions& options, const std::vector<std::string>& focuses,
+                 Rng& rng) {
   constexpr std::array kShare = {0.40, 0.32, 0.13, 0.03, 0.08, 0.40, 0.37};
   for (size_t theme = 0; theme < kShare.size(); ++theme) {
     // Under a focus the other themes stay, more rarely: most bugs need two things to meet.
-    style.themes[theme] = rng.chance(kShare[theme] * (options.focus.empty() ? 1 : 0.5));
+    style.themes[theme] = rng.chance(kShare[theme] * (focuses.empty() ? 1 : 0.5));
   }
   // The engine has no code for large tensors in particular.
   if (options.for_torch && rng.chance(0.08)) style.themes.set(static_cast<int>(Theme::Large));
-  if (options.focus.empty()) return;
+  if (focuses.empty()) return;
   const std::vector<std::string>& names = focus_names();
-  const size_t theme = std::find(names.begin(), names.end(), rng.pick(options.focus)) - names.begin();
+  const size_t theme = std::find(names.begin(), names.end(), rng.pick(focuses)) - names.begin();
   // The other focuses are host code, which is added afterwards.
   if (theme < style.themes.size()) style.themes.set(theme);
 }
@@ -90,9 +91,9 @@ std::vector<const Op*> draw_ops(const Style& style, const GrammarOptions& option
 
 }  // namespace
 
-Style draw_style(const GrammarOptions& options, Rng& rng) {
+Style draw_style(const GrammarOptions& options, const std::vector<std::string>& focuses, Rng& rng) {
   Style style;
-  draw_themes(style, options, rng);
+  draw_themes(style, options, focuses, rng);
   const bool guards = style.has(Theme::Guards);
   const bool mutation = style.has(Theme::Mutation);
   style.statements = static_cast<int>(rng.chance(0.06) ? rng.between(16, 36) : rng.between(3, 13));

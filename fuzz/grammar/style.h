@@ -48,7 +48,10 @@ struct Style {
   double marks = 0;
 };
 
-Style draw_style(const GrammarOptions& options, Rng& rng);
+Style draw_style(const GrammarOptions& options, const std::vector<std::string>& focuses, Rng& rng);
+inline Style draw_style(const GrammarOptions& options, Rng& rng) {
+  return draw_style(options, options.focus, rng);
+}
 
 // Compile options that suit the finished function.
 Options draw_options(const GrammarOptions& options, const Style& style, const Draft& draft,

@@ -14,9 +14,16 @@ namespace diverge {
 
 struct KnownBug;
 
+// Which of a campaign's ways made a program, if any, and which chose its compile path.
+struct Origin {
+  int focus = -1;
+  int path = -1;
+};
+
 struct Candidate {
   Program program;
   Verdict verdict;
+  Origin origin;
   bool screened = false;        // it has been compared with the known bugs
   bool unmasked = false;        // there is nothing more to learn of its standing
   bool is_a_part = false;       // of a minimized program, so that it is not taken apart again

@@ -116,7 +116,9 @@ void Intake::work(bool all) {
     const double start = clock_seconds();
     try {
       hooks_.on_run({&candidate.program, 1});
-      advance(candidate);
+      const Candidate taken = {.verdict = candidate.verdict, .origin = candidate.origin};
+      const bool was_new = advance(candidate);
+      hooks_.on_worked(taken, clock_seconds() - start, was_new);
     } catch (const BadInput&) {
       // A program from the backlog may need an op or a setting that this run lacks. Its own run can take it.
       if (candidate.verdict.diverges()) throw;
@@ -130,30 +132,35 @@ void Intake::work(bool all) {
 }
 
 // Takes the candidate one step further. If there is another, it is queued again.
-void Intake::advance(Candidate& candidate) {
+bool Intake::advance(Candidate& candidate) {
   if (!candidate.verdict.diverges()) {
     candidate.verdict = target_.search({&candidate.program, 1}).front().verdict;
     if (candidate.verdict.diverges()) offer(candidate);
-    return;
+    return false;
   }
   const Standing standing = candidate.verdict.standing;
   const bool may_hide = standing == Standing::Old && candidate.verdict.unlike_baseline && !candidate.unmasked;
-  if (!may_hide && screen(candidate)) return;
+  if (!may_hide && screen(candidate)) return false;
   if (may_hide || (standing == Standing::Unknown && !build_.baseline.empty() && !candidate.unmasked)) {
     candidate = unmask(target_, candidate.program, candidate.verdict).value_or(candidate);
     candidate.unmasked = true;
-    return requeue(std::move(candidate));
+    requeue(std::move(candidate));
+    return false;
   }
-  if (!std::exchange(candidate.screened, true)) return requeue(std::move(candidate));
+  if (!std::exchange(candidate.screened, true)) {
+    requeue(std::move(candidate));
+    return false;
+  }
 
   if (!profile_.runs_are_cheap) save_backlog(&candidate);
   const double start = clock_seconds();
   const bool was_new = investigate(candidate);
   (standing == Standing::Old ? old_queue_ : queue_).record(candidate.verdict, was_new);
-  if (standing == Standing::Old) return;
+  if (standing == Standing::Old) return was_new;
   ++investigated_;
   seconds_ += clock_seconds() - start;
   if (is_minor(candidate.verdict.kind)) minor_seconds_ += clock_seconds() - start;
+  return was_new;
 }
 
 // The minimizer can get stuck, and another start often gets further.

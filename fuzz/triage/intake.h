@@ -25,6 +25,8 @@ struct IntakeHooks {
   std::function<void(const KnownBug&)> on_known = [](const KnownBug&) {};
   // The candidate at hand belongs to the finding with this ID.
   std::function<void(const std::string&)> on_placed = [](const std::string&) {};
+  // A step of the work on a candidate has taken so long, and may have given a new finding.
+  std::function<void(const Candidate&, double, bool)> on_worked = [](const Candidate&, double, bool) {};
   std::function<void()> on_stored = [] {};
   std::function<void()> on_dropped = [] {};
   // Asks to be the one job that works on a signature, until the next claim. False if another is.
@@ -74,12 +76,12 @@ class Intake {
   bool deserves_retry(const KnownBug& bug) const;
   std::string key_of(const Verdict& verdict) const;
   CandidateQueue* due_queue(bool all);
-  void advance(Candidate& candidate);
   void requeue(Candidate candidate);
   bool reproduce(Candidate& candidate);
   void save_backlog(const Candidate* at_hand);
   std::string signature_of(const Program& program, const Verdict& verdict, const Blame& blame);
-  // These two say whether there is a new finding.
+  // These three say whether there is a new finding.
+  bool advance(Candidate& candidate);
   bool investigate(Candidate& candidate);
   bool conclude(const Candidate& candidate, const Confirmation& confirmation);
 

@@ -30,23 +30,36 @@ Predicate on_backend(const Predicate& whole, const std::string& backend) {
   return fixed;
 }
 
+// How a minimizer's candidates are run.
+enum class Means : uint8_t { Cheapest, AsNamed, Alone };
+
 // A compiler's early stages are cheaper, and answer the question for a bug that lies in them. So is a backend
 // that the program names, which is therefore the last thing to go.
-Predicate at_cheapest_stage(Target& target, const Program& program, const Verdict& verdict) {
-  const Predicate whole = same_bug(target, verdict);
-  const std::string backend = target.profile().early_backend;
-  if (backend.empty()) return whole;
-  if (!program.options.backend.empty()) return on_backend(whole, program.options.backend);
-  const Predicate early = on_backend(whole, backend);
-  return early.holds({&program, 1}).front() ? early : whole;
+std::string cheapest_backend(Target& target, const Program& program, const Verdict& verdict) {
+  const Profile& profile = target.profile();
+  const std::string& named = program.options.backend;
+  if (profile.early_backend.empty() || (!named.empty() && named != profile.quick_backend)) return named;
+  const auto fails_on = [&](const std::string& backend) {
+    return std::ranges::count(target.backends(), backend) > 0 &&
+           on_backend(same_bug(target, verdict), backend).holds({&program, 1}).front();
+  };
+  if (fails_on(profile.early_backend)) return profile.early_backend;
+  return named.empty() && fails_on(profile.quick_backend) ? profile.quick_backend : named;
 }
 
 Reduction shrink_and_confirm(Target& target, const Program& program, const Verdict& verdict,
-                             const ShrinkOptions& options, int confirmations, bool alone) {
+                             const ShrinkOptions& options, int confirmations, Means means) {
   Reduction result;
   bool abandoned = false;
-  const Predicate searching = alone || !options.backend.empty() ? same_bug(target, verdict)
-                                                                : at_cheapest_stage(target, program, verdict);
+  const bool alone = means == Means::Alone;
+  const bool held_backend = !alone && options.backend.empty() && !target.profile().early_backend.empty();
+  const std::string backend = held_backend && means == Means::Cheapest
+                                  ? cheapest_backend(target, program, verdict)
+                                  : program.options.backend;
+  result.was_moved = backend != program.options.backend;
+  const Predicate searching = held_backend && !backend.empty()
+                                  ? on_backend(same_bug(target, verdict), backend)
+                                  : same_bug(target, verdict);
   Predicate predicate = searching;
   if (alone) predicate.batch_size = 1;
   predicate.holds = [&](std::span<const Program> candidates) {
@@ -65,7 +78,6 @@ Reduction shrink_and_confirm(Target& target, const Program& program, const Verdi
   const int budget = alone ? options.budget / kCostOfRunningAlone + 1 : options.budget;
   result.program = minimize(program, predicate, {.budget = budget, .on_progress = on_progress});
   const Program plainer = result.program;
-  const bool held_backend = !alone && options.backend.empty() && !target.profile().early_backend.empty();
   if (held_backend) result.program.options.backend = program.options.backend;
   if (!options.backend.empty()) result.program.options.backend = options.backend;
   try {
@@ -106,25 +118,34 @@ Confirmation confirm_repeatedly(Target& target, const Program& program, int atte
 
 Reduction shrink(Target& target, const Program& program, const Verdict& verdict, const ShrinkOptions& options,
                  int confirmations) {
-  Reduction quick = shrink_and_confirm(target, program, verdict, options, confirmations, false);
+  Reduction quick = shrink_and_confirm(target, program, verdict, options, confirmations, Means::Cheapest);
+  const auto is_kept = [&] {
+    const Verdict& alone = quick.confirmation.verdict;
+    return same_sort(alone, verdict) && alone.standing == verdict.standing;
+  };
+  // The cheaper backend may have had a bug of its own there.
+  if (quick.was_moved && quick.confirmation.attempts > 0 && !is_kept())
+    quick = shrink_and_confirm(target, program, verdict, options, confirmations, Means::AsNamed);
   // Host code can meet what earlier programs have left in a worker, and so stop failing there at any point.
   const bool may_be_stuck = quick.confirmation.attempts > 0 &&
                             (has_host_code(program) || to_text(quick.program) == to_text(program));
   const bool hidden =
       quick.finished && may_be_stuck && !same_bug(target, verdict).holds({&quick.program, 1}).front();
-  const Verdict& alone = quick.confirmation.verdict;
-  const bool is_kept = same_sort(alone, verdict) && alone.standing == verdict.standing;
-  const bool lost =
-      quick.confirmation.attempts > 0 && !is_kept && each_fails_alone(target, {&program, 1}, verdict).front();
-  if (!lost && !(hidden && is_kept)) return quick;
-  return shrink_and_confirm(target, lost ? program : quick.program, verdict, options, confirmations, true);
+  const bool lost = quick.confirmation.attempts > 0 && !is_kept() &&
+                    each_fails_alone(target, {&program, 1}, verdict).front();
+  if (!lost && !(hidden && is_kept())) return quick;
+  return shrink_and_confirm(target, lost ? program : quick.program, verdict, options, confirmations,
+                            Means::Alone);
 }
 
 std::optional<Candidate> generalize(Target& target, const Program& program, const Verdict& verdict,
                                     const Blame& blame) {
   constexpr size_t kMostOperands = 2;
   const std::vector<Node>& nodes = program.function.body.nodes;
-  if (nodes.empty() || node_name(nodes.back()) == "mul") return std::nullopt;
+  // Only an op that changes nothing can be mistaken for its operand.
+  const bool is_neutral = verdict.aspect == Aspect::Aliasing && !blame.culprit.empty();
+  if (nodes.empty() || (node_name(nodes.back()) == "mul" && (!is_neutral || nodes.size() == 1)))
+    return std::nullopt;
   std::vector<Ref> operands;
   for_each_ref(nodes.back().args, [&](const Arg& arg) { operands.push_back(arg.ref()); });
   operands.resize(std::min(operands.size(), kMostOperands));
@@ -132,13 +153,15 @@ std::optional<Candidate> generalize(Target& target, const Program& program, cons
     Program general = program;
     Block& body = general.function.body;
     const Ref product = general.function.new_value();
-    body.nodes.back() = {.op = &op_named("mul"), .args = {operand, 2}, .results = {product}};
+    body.nodes.back() = {.op = &op_named("mul"), .args = {operand, is_neutral ? 1 : 2}, .results = {product}};
     for (Ref result : nodes.back().results) replace_uses(body, result, product);
     if (nodes.back().results.empty()) body.results.emplace_back(product);
+    if (is_neutral) remove_dead_nodes(general.function, general);
     if (!target.inspect(general)) continue;
     const Verdict seen = target.search({&general, 1}).front().verdict;
     if (!same_sort(seen, verdict) || seen.aspect != verdict.aspect || seen.standing != verdict.standing)
       continue;
+    if (is_neutral && target.blame(general, seen).culprit != blame.culprit) continue;
     // Another error, from another stage, is another bug.
     if (seen.symptom == verdict.symptom || target.blame(general, seen).stage == blame.stage)
       return Candidate{std::move(general), seen};

@@ -36,7 +36,8 @@ struct ShrinkOptions {
 
 struct Reduction {
   Program program;
-  bool finished = true;  // false if it was interrupted, or ran into the deadline
+  bool finished = true;    // false if it was interrupted, or ran into the deadline
+  bool was_moved = false;  // it was shrunk on another backend than its own
   // Has no attempts if `on_progress` ended the search or it was interrupted.
   Confirmation confirmation;
 };

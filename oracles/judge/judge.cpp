@@ -231,11 +231,12 @@ class Judge {
     report(eager ? Kind::MissingError : Kind::CompileError, failure);
   }
 
-  void report_silent(Kind kind, const Observation& observation, Aspect aspect,
-                     const std::string& difference) {
+  void report_silent(Kind kind, const Observation& observation, Aspect aspect, const std::string& difference,
+                     const std::string& partner = "") {
     const std::string title = observation.name + ": " + difference;
     report({.kind = kind,
             .observation = observation.name,
+            .partner = partner,
             .aspect = aspect,
             .title = title,
             .detail = title,
@@ -348,7 +349,8 @@ class Judge {
       if (any_sample(flips, kSamplesForErrors)) return give_up("whether a result is a view is unspecified");
       return report_silent(
           Kind::WrongMetadata, expected, Aspect::Aliasing,
-          fmt::format("shares memory with {} only when {}", other.name, shared ? "run eagerly" : "compiled"));
+          fmt::format("shares memory with {} only when {}", other.name, shared ? "run eagerly" : "compiled"),
+          other.name);
     }
     // A compiler may lay out a new tensor as it likes, but an input and the views of one have their layout.
     if (aliases_input && !same_layout(expected, *actual)) {

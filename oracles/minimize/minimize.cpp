@@ -219,15 +219,15 @@ class Reducer {
     }
   }
 
-  // Only the output, and only the call or the steps up to it, where the bug was seen.
+  // Only the outputs, and only the call or the steps up to it, where the bug was seen.
   Edit first_guess(bool alone) const {
-    return {"", [alone, step = predicate_.step, output = predicate_.output](Program& program) {
+    return {"", [alone, step = predicate_.step, outputs = predicate_.outputs](Program& program) {
               if (step < 0 || step >= program.steps.size()) return;
               const int call = call_of_step(program, step);
               program.steps.resize(step + 1);
               if (alone) program = with_only_call(std::move(program), call);
-              if (output >= 0 && output < program.function.body.results.size())
-                keep_outputs(program, [&](int index) { return index == output; });
+              if (!outputs.empty() && outputs[0] < program.function.body.results.size())
+                keep_outputs(program, [&](int index) { return std::ranges::count(outputs, index) > 0; });
             }};
   }
 

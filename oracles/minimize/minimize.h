@@ -19,7 +19,7 @@ struct Predicate {
   bool needs_valid = true;
   // Where the bug shows in the original program, if that is known. These only guide the first guess.
   int step = -1;
-  int output = -1;
+  std::vector<int> outputs;
 };
 
 // The predicate "diverges on `target` with the symptom and the standing of `verdict`". `target` must outlive

@@ -41,7 +41,9 @@ Predicate same_bug(Target& target, const Verdict& verdict) {
   predicate.needs_valid =
       !fatal && verdict.kind != Kind::MissingError && verdict.kind != Kind::SchemaViolation;
   predicate.step = verdict.step;
-  predicate.output = output_index(verdict.observation);
+  for (const std::string& name : {verdict.observation, verdict.partner}) {
+    if (const int index = output_index(name); index >= 0) predicate.outputs.push_back(index);
+  }
   return predicate;
 }
 

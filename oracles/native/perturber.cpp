@@ -258,7 +258,12 @@ void Perturber::move_inexact_elements(const Op& op, const Tensor& result, const 
     // What is all rounding error may just as well cancel or underflow to exactly zero.
     if (all && std::abs(values[i]) <= std::abs(moved - values[i]) && std::isfinite(moved) && rng_.chance(0.3))
       moved = 0;
-    // So may a factor inside a layer, which turns an infinite term into NaN.
+    // Or land on a whole number within its reach, where the next op may have a pole.
+    const double whole = std::round(values[i]);
+    if (whole != 0 && all && std::isfinite(moved) &&
+        std::abs(whole - values[i]) <= std::abs(moved - values[i]) && rng_.chance(0.3))
+      moved = whole;
+    // A factor inside a layer may be zero too, which turns an infinite term into NaN.
     if (composite && op.family == Family::Network && std::isinf(moved) && rng_.chance(0.3)) moved = NAN;
     // A wider intermediate neither overflows nor underflows where this one did.
     if (std::isfinite(moved) && moved != 0 && rng_.chance(0.5)) {

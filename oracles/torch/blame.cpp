@@ -49,11 +49,13 @@ class Blamer {
   }
 
  private:
-  // An error must have the same message to be the same bug; a silent difference may surface in another value.
+  // An error must have the same message to be the same bug; a silent difference may surface in another value,
+  // and a bad access ends each path in its own way.
   Result classify(const Verdict& got) const {
     if (got.outcome == Outcome::Agree) return Result::Passes;
     if (!got.diverges()) return Result::Unclear;
-    const bool same = is_silent(verdict_.kind) ? same_sort(got, verdict_) : same_symptom(got, verdict_);
+    const bool same = is_silent(verdict_.kind) || verdict_.kind == Kind::Crash ? same_sort(got, verdict_)
+                                                                               : same_symptom(got, verdict_);
     return same ? Result::Fails : Result::FailsOtherwise;
   }
 

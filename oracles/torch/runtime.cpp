@@ -25,7 +25,7 @@ using nlohmann::json;
 // Importing torch from a cold network file system, or building its headers for the first time.
 constexpr double kStartSeconds = 300;
 // PyTorch keeps something of every compilation, so a long-lived worker is replaced once it has grown by this.
-constexpr int64_t kGrowthBytes = int64_t{110} << 20;
+constexpr int64_t kGrowthBytes = int64_t{200} << 20;
 // CUDA's libraries load their kernels as they are first used, and a new worker costs a whole import of torch.
 constexpr int64_t kGrowthBytesOnGpu = int64_t{2} << 30;
 constexpr std::array kLaneNames = {"eager", "search", "fresh"};
@@ -86,6 +86,9 @@ struct Runtime::State {
   // In this order, so that the workers end before their folder is removed.
   Scratch scratch;
   std::unique_ptr<Worker> server;
+  // A search worker that has compiled one healthy function, and only forks.
+  std::unique_ptr<Worker> warm_server;
+  int search_workers = 0;  // that have been started with the present shortcuts and watch
   std::array<Slot, kLaneNames.size()> lanes;
 
   // Why this Python cannot take the path. Empty if it can.
@@ -186,21 +189,40 @@ struct Runtime::State {
   }
 
   // The server's child forks again and exits, which makes the worker our own child.
-  std::unique_ptr<Worker> fork_worker() {
+  std::unique_ptr<Worker> fork_worker(Worker& parent) {
     const std::string folder = scratch.new_folder();
     auto [ours, theirs] = socket_pair();
-    const pid_t pid = demand(*server, "worker.server.fork", {{"folder", folder}}, theirs.get())["pid"];
+    const pid_t pid = demand(parent, "worker.server.fork", {{"folder", folder}}, theirs.get())["pid"];
     return std::make_unique<Worker>(pid, std::move(ours), folder, options.should_stop);
   }
 
-  std::unique_ptr<Worker> new_worker(Lane lane) {
+  std::unique_ptr<Worker> cold_worker(Lane lane) {
     const json request = {
         {"lane", kLaneNames.at(static_cast<int>(lane))}, {"without", switched_off}, {"change", watch.path}};
     if (!server || !server->alive()) server = spawn_worker();
     demand(*server, "worker.server.prepare", request);
-    std::unique_ptr<Worker> worker = start == Start::Fork ? fork_worker() : std::move(server);
+    std::unique_ptr<Worker> worker = start == Start::Fork ? fork_worker(*server) : std::move(server);
     demand(*worker, "worker.server.join_lane", request);
     return worker;
+  }
+
+  // A search that has lost one worker will lose more, as when a crash is being minimized.
+  std::unique_ptr<Worker> new_worker(Lane lane) {
+    if (lane == Lane::Search && start == Start::Fork && ++search_workers == 2) {
+      std::unique_ptr<Worker> worker = cold_worker(lane);
+      const json request = {{"triton", std::ranges::count(backends, "triton") > 0}};
+      const Reply reply = ask(*worker, "worker.priming.warm_up", request, kStartSeconds);
+      if (!reply.death && reply.messages.at(0).head.at("can_fork").get<bool>())
+        warm_server = std::move(worker);
+    }
+    return lane == Lane::Search && warm_server && warm_server->alive() ? fork_worker(*warm_server)
+                                                                       : cold_worker(lane);
+  }
+
+  void end_search() {
+    lanes.at(static_cast<int>(Lane::Search)) = {};
+    warm_server.reset();
+    search_workers = 0;
   }
 };
 
@@ -268,12 +290,12 @@ void Runtime::rule_out_machine(const Failure& failure) const {
 
 void Runtime::switch_off(std::vector<std::string> shortcuts) {
   state_->switched_off = std::move(shortcuts);
-  state_->lanes.at(static_cast<int>(Lane::Search)) = {};
+  state_->end_search();
 }
 
 void Runtime::watch(Watch watch) {
   state_->watch = std::move(watch);
-  state_->lanes.at(static_cast<int>(Lane::Search)) = {};
+  state_->end_search();
 }
 
 json Runtime::describe(const Program& program) {

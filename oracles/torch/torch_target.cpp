@@ -30,6 +30,7 @@ class TorchTarget final : public Target {
   const Profile& profile() const override {
     // The stages before Inductor cost a fifth as much.
     static const Profile kProfile = {.early_backend = "aot_eager_decomp_partition",
+                                     .quick_backend = "triton",
                                      .silent = {200, 2},
                                      .loud = {120, 1},
                                      .minor = {50, 1},

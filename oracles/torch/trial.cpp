@@ -55,6 +55,9 @@ void run_once(Runtime& runtime, Lane lane, std::span<const Trial> trials, std::v
     if (records[i].finished) continue;
     programs.push_back(trials[i].description);
     patience = std::max(patience, path_named(trials[i].description["backend"].get<std::string>()).patience);
+    // Each candidate for a matrix product is built by itself, with the optimizer.
+    if (trials[i].program.options.settings.contains("inductor.max_autotune_gemm"))
+      patience = std::max(patience, 5);
     sent.push_back(&(records[i] = {}));
   }
   const Reply reply =
@@ -72,6 +75,7 @@ void run_once(Runtime& runtime, Lane lane, std::span<const Trial> trials, std::v
       running->compiled_a_graph = head["graphs"] > 0;
       running->used_inductor = head["lowered"] > 0;
       running->run.compiled_share = head.value("share", 1.0);
+      running->run.seconds = head.value("seconds", 0.0);
       read_coverage(head, running->run);
     } else if (head.contains("cannot_load")) {
       running->load_failure = decode_failure(head["cannot_load"]);

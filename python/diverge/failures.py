@@ -81,6 +81,9 @@ def describe(error: BaseException, compiled: bool) -> Json:
     frames = [f for cause in chain for f in _frames(cause) if f.file and not f.file.startswith(skipped)]
     if needs_value and not _frames(innermost):
         frames += [_Frame(*place) for place in _ASKED_AT.findall(_text(innermost))]
+    # Every kernel is compiled from the same frame, and Triton's own words tell its faults apart.
+    if any(type(cause).__module__ == "triton.compiler.errors" for cause in chain):
+        frames.append(_Frame("triton", "compile"))
     return {
         "kind": "crash" if _is_any(innermost, {"IllegalAccess"}) else "raised",
         "type": type(innermost).__name__,

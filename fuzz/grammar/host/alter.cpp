@@ -2,7 +2,10 @@
 
 #include <algorithm>
 
+#include "engine/core/text.h"
 #include "engine/ir/edit.h"
+#include "oracles/torch/python/vocabulary.h"
+#include "oracles/torch/reader/reader.h"
 
 namespace diverge::grammar {
 namespace {
@@ -61,9 +64,49 @@ void change_a_literal(Program& program, Rng& rng) {
 void draw_other_data(Program& program, Rng& rng) {
   for (Function* function : all_functions(program)) {
     for_each_node(function->body, [&](Node& node) {
-      if (node.op != nullptr && node.op->find_param("seed") >= 0) node.args.back() = rng.below(1000);
+      if (node.op == nullptr || node.op->find_param("seed") < 0) return;
+      node.args.back() = rng.below(1000);
+      // Another side of whatever the values are compared with.
+      if (node.op->name == "uniform" && node.args[3].is_number() && rng.chance(0.3))
+        node.args[3] = node.args[3].number() + rng.pick({2, 6});
     });
   }
+}
+
+// Before a later call, changes an attribute or an item that the function asks an argument or the state about.
+void edit_between_calls(Program& program, Rng& rng) {
+  if (program.calls().size() < 2) program.steps.emplace_back(CallStep(*program.calls().front()));
+  Function& setup = std::get<CallStep>(*std::ranges::find_if(program.steps.rbegin(), program.steps.rend(),
+                                                             [](const Step& step) {
+                                                               return std::holds_alternative<CallStep>(step);
+                                                             }))
+                        .setup;
+  std::map<int, Node> states;
+  std::vector<Node> questions;
+  for_each_node(program.function.body, [&](const Node& node) {
+    if (state_slot(node) >= 0) states[node.results.at(0).id] = node;
+    if (!is_host_node(node) || node.args.empty() || !node.args[0].is<Ref>()) return;
+    const int id = node.args[0].ref().id;
+    if (id < program.function.arity || states.contains(id)) questions.push_back(node);
+  });
+  if (questions.empty()) return;
+  const Node question = rng.pick(questions);
+  const int id = question.args[0].ref().id;
+  Arg object = id < program.function.arity ? setup.body.results.at(id) : Arg(setup.new_value());
+  if (states.contains(id)) setup.body.nodes.emplace_back(states.at(id)).results = {object.ref()};
+
+  const std::string member = question.callee.substr(question.callee.find('.') + 1);
+  const bool has_key =
+      question.args.size() > 1 && (question.args[1].is<std::string>() || question.args[1].is_number());
+  const std::vector<const char*> edits =
+      python::is_own_name(member) ? std::vector{"o.{} = 7", "o.{} = 0.5", "del o.{}"}
+      : has_key                   ? std::vector{"o[k] = 7", "del o[k]", "o.add(k)", "o.append(k)"}
+                : std::vector{"o.append(7)", "o.pop()", "o['e'] = 7", "o.popitem()", "o.add(7)"};
+  python::Bindings names = {{"o", object}, {"k", has_key ? question.args[1] : Arg()}};
+  const Block edit =
+      python::Reader(program).read(fmt::format(fmt::runtime(rng.pick(edits)), member) + "\n", setup, names);
+  setup.body.nodes.insert(setup.body.nodes.end(), edit.nodes.begin(), edit.nodes.end());
+  renumber(setup, {});
 }
 
 // A graph break may come at any place, and so may a statement's second run.
@@ -126,7 +169,9 @@ std::optional<Program> mutate_host_code(const Program& program, Target& target, 
       mutant.steps.emplace_back(CallStep(*rng.pick(mutant.calls())));
     if (rng.chance(0.4) && count_ops(mutant) < kMostOpsToGrow)
       return weave(std::move(mutant), focuses, 1, target, rng);
-    for (int changes = rng.pick({1, 2, 3}); changes > 0; --changes)
+    const bool edits = rng.chance(0.35);
+    if (edits) edit_between_calls(mutant, rng);
+    for (int changes = edits ? 0 : rng.pick({1, 2, 3}); changes > 0; --changes)
       rng.chance(0.7) ? change_a_literal(mutant, rng) : change_a_statement(mutant, rng);
     if (target.inspect(mutant)) return mutant;
   }

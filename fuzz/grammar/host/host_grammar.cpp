@@ -13,6 +13,9 @@ HostGrammar host_grammar(Target& target) {
     if (!options.backend.empty())
       std::erase_if(options.settings,
                     [](const auto& setting) { return setting.first.starts_with("inductor."); });
+    for (const char* setting : {"dynamo.nested_graph_breaks", "dynamo.use_recursive_dict_tags_for_guards"}) {
+      if (rng.chance(0.06)) options.settings[setting] = true;
+    }
     const int scenes = focuses.contains("python") ? rng.pick({1, 2, 2, 3}) : rng.pick({1, 1, 2});
     return weave(std::move(program), focuses, scenes, target, rng);
   };

@@ -157,6 +157,7 @@ Program with_scene(Program program, const Site& site, const Scene& scene, Rng& r
 
   for (const std::string& setting : scene.settings) {
     const size_t sign = setting.find(" = ");
+    if (setting.starts_with("inductor.")) program.options.backend.clear();
     program.options.settings[setting.substr(0, sign)] =
         python::parse_python(setting.substr(sign + 3)).parts.at(0).value;
   }

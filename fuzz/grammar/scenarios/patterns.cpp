@@ -97,6 +97,30 @@ void partial_and_whole_reduction(Builder& g, Ref x, int64_t dim) {
   g.op(op, {x});
 }
 
+// As in the gradient of a normalization, where one kernel can sum both rows and columns.
+void row_and_column_sums(Builder& g, Ref x, int64_t /*dim*/) {
+  const Ref source = g.rng.chance(0.5) ? x : g.op("mul", {x, g.like(x)});
+  const Ref rows = g.op(g.rng.pick({"sum", "sum", "mean", "amax"}), {source, -1, true});
+  g.outputs.emplace_back(g.rng.chance(0.5) ? rows : g.op("sub", {x, rows}));
+  g.outputs.emplace_back(g.op(g.rng.pick({"sum", "sum", "mean", "prod"}), {source, 0}));
+}
+
+// As in quantization by blocks: rows are normalized, and then reduced or scaled in groups.
+void grouped_after_rows(Builder& g, Ref /*x*/, int64_t /*dim*/) {
+  const int64_t group = g.rng.pick({2, 4, 16, 32});
+  const int64_t groups = g.rng.pick({4, 8, 16});
+  const Ref x = g.new_tensor(DType::Float32, {fixed(g.rng.between(2, 8)), fixed(groups * group)});
+  if (x == kNothing) return;
+  const Ref spread = g.op("add", {g.op("mean", {g.op("mul", {x, x}), -1, true}), 0.5});
+  const Ref blocks = g.op("reshape", {g.op("mul", {x, g.op("rsqrt", {spread})}), Args{-1, groups, group}});
+  const Ref scale = g.op(g.rng.pick({"amax", "amax", "sum"}), {g.op("abs", {blocks}), -1, true});
+  g.outputs.emplace_back(scale);
+  if (g.rng.chance(0.3)) return;
+  const Ref scaled = g.op("div", {blocks, g.op("add", {scale, 1})});
+  const auto lane = [&](int64_t start) { return g.op("slice", {scaled, -1, start, group, 2}); };
+  g.outputs.emplace_back(g.rng.chance(0.5) ? scaled : g.op("sub", {lane(0), lane(1)}));
+}
+
 void view_and_its_inverse(Builder& g, Ref x, int64_t /*dim*/) {
   Sizes order(g.rank(x));
   std::iota(order.begin(), order.end(), 0);
@@ -118,10 +142,10 @@ void fused_pattern(Builder& g) {
   const Ref x = g.tensor(
       {.dtypes = g.rng.chance(0.75) ? kFloats : kNumbers, .min_rank = 2, .max_rank = g.rng.pick({2, 2, 4})});
   if (x == kNothing) return;
-  const auto build =
-      g.rng.pick({product_plus_addend, scaled_softmax, attention, split_then_join, join_then_split,
-                  join_with_own_slice, scan_of_constant, scatter_into_constant, normalization,
-                  partial_and_whole_reduction, view_and_its_inverse});
+  const auto build = g.rng.pick({product_plus_addend, scaled_softmax, attention, split_then_join,
+                                 join_then_split, join_with_own_slice, scan_of_constant,
+                                 scatter_into_constant, normalization, partial_and_whole_reduction,
+                                 row_and_column_sums, grouped_after_rows, view_and_its_inverse});
   build(g, x, g.dim(x));
 }
 

@@ -25,7 +25,8 @@ constexpr Library kLibraries[] = {
     {"", "",
      "abs all any bool callable complex dict divmod enumerate filter float frozenset int isinstance "
      "issubclass "
-     "iter len list map max min next object pow range reversed round set slice sorted sum super tuple "
+     "iter len list map max min next object pow property range reversed round set slice sorted sum super "
+     "tuple "
      "zip ArithmeticError AssertionError AttributeError BaseException Exception GeneratorExit IndexError "
      "KeyError LookupError NotImplemented NotImplementedError OverflowError RuntimeError StopIteration "
      "TypeError "
@@ -36,7 +37,8 @@ constexpr Library kLibraries[] = {
     {"dataclasses", "import dataclasses", "asdict astuple dataclass field replace"},
     {"functools", "import functools", "lru_cache partial reduce"},
     {"itertools", "import itertools",
-     "accumulate chain combinations compress dropwhile filterfalse groupby islice pairwise permutations "
+     "accumulate chain combinations compress count cycle dropwhile filterfalse groupby islice pairwise "
+     "permutations "
      "product repeat starmap takewhile tee zip_longest"},
     {"itertools.chain", "import itertools", "from_iterable"},
     {"math", "import math",
@@ -44,7 +46,8 @@ constexpr Library kLibraries[] = {
      "isqrt "
      "lcm log log2 log10 nan pi pow prod sin sqrt tan tanh trunc"},
     {"operator", "import operator",
-     "add and_ concat contains eq floordiv ge getitem gt iadd imul index itemgetter le lt matmul mod mul ne "
+     "add and_ concat contains eq floordiv ge getitem gt iadd imul index itemgetter le length_hint lt matmul "
+     "mod mul ne "
      "neg "
      "not_ or_ pow sub truediv truth xor"},
     {"random", "import random",
@@ -64,7 +67,8 @@ constexpr Library kLibraries[] = {
      "tensordot tile trace transpose tril triu trunc uint8 unique var vstack where zeros zeros_like"},
     {"numpy.linalg", "import numpy as np", "det inv norm solve"},
     {"torch", "",
-     "Generator Size Tensor _assert _check as_tensor autocast channels_last channels_last_3d cond "
+     "Generator Size Tensor _assert _check as_tensor autocast broadcast_shapes channels_last "
+     "channels_last_3d cond "
      "contiguous_format device enable_grad finfo float8_e4m3fn float8_e5m2 from_numpy get_autocast_dtype "
      "get_default_dtype iinfo inf inference_mode is_autocast_enabled is_complex is_floating_point "
      "is_grad_enabled is_inference_mode_enabled is_tensor jagged manual_seed nan no_grad numel pi "
@@ -80,7 +84,7 @@ constexpr Library kLibraries[] = {
     {"torch.autograd", "", "Function backward grad"},
     {"torch.autograd.forward_ad", "", "dual_level make_dual unpack_dual"},
     {"torch.autograd.graph", "", "saved_tensors_hooks"},
-    {"torch.compiler", "", "allow_in_graph disable nested_compile_region"},
+    {"torch.compiler", "", "allow_in_graph assume_constant_result disable nested_compile_region"},
     {"torch.func", "",
      "functional_call functionalize grad grad_and_value hessian jacfwd jacrev jvp linearize vjp vmap"},
     {"torch.nested", "", "as_nested_tensor nested_tensor nested_tensor_from_jagged"},
@@ -112,7 +116,8 @@ constexpr Library kLibraries[] = {
     {"torch.overrides", "", "TorchFunctionMode"},
     {"torch.random", "", "fork_rng"},
     {"torch.testing._internal.two_tensor", "from", "TwoTensor"},
-    {"torch.utils._pytree", "from", "tree_flatten tree_leaves tree_map tree_map_only tree_unflatten"},
+    {"torch.utils._pytree", "from",
+     "tree_flatten tree_leaves tree_map tree_map_only tree_map_with_path tree_unflatten"},
     {"torch.utils.checkpoint", "from", "checkpoint checkpoint_sequential"},
 };
 
@@ -123,7 +128,8 @@ constexpr std::string_view kMembers =
     "extendleft fromkeys get insert intersection intersection_update is_integer isdisjoint issubset "
     "issuperset "
     "items join keys lower maxlen most_common move_to_end name pop popitem popleft remove replace reverse "
-    "rotate send setdefault start startswith step stop strip symmetric_difference throw union update upper "
+    "rotate send setdefault start startswith step stop strip symmetric_difference "
+    "symmetric_difference_update throw union update upper "
     "value values args keywords func _asdict _fields _replace callback enter_context "
     // Random generators.
     "choice gauss manual_seed randrange sample seed shuffle get_state set_state "
@@ -145,7 +151,8 @@ constexpr std::string_view kMembers =
     "__add__ __bool__ __call__ __contains__ __enter__ __eq__ __exit__ __getitem__ __hash__ __iadd__ __init__ "
     "__iter__ __len__ __lt__ __missing__ __mul__ __neg__ __next__ __post_init__ __radd__ __rmul__ "
     "__setitem__ "
-    "__sub__ __torch_function__";
+    "__sub__ __torch_function__ __delitem__ __get__ __index__ __or__ __pow__ __reversed__ __ror__ __set__ "
+    "__truediv__";
 
 constexpr Phrase kPhrases[] = {
     {"let", 1, "{0}"},

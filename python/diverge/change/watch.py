@@ -28,6 +28,8 @@ _COMMON = 64
 hunks: list[Json] = []
 # By file and line: the hunks that it is in or near, each with whether it is a changed line of that hunk.
 lines: dict[str, dict[int, list[tuple[int, bool]]]] = {}
+# Those of them that can tell nothing more about the program at hand.
+settled: set[tuple[str, int]] = set()
 
 _names: dict[int, set[str]] = {}  # of the variables that a hunk mentions
 _by_symbol: dict[str, list[int]] = {}
@@ -58,8 +60,8 @@ def load(path: str) -> None:
                 _names[index] = set(re.findall(r"[A-Za-z_]\w*(?:\.\w+)?", hunk["text"]))
 
 
-def note_line(frame: types.FrameType, number: int) -> bool:
-    """For a line that is in `lines`. Whether to be told again when this program next runs it."""
+def note_line(frame: types.FrameType, number: int) -> None:
+    """For a line that is in `lines`."""
     file = frame.f_code.co_filename
     is_profiled = False
     for index, is_changed in lines[file][number]:
@@ -71,7 +73,8 @@ def note_line(frame: types.FrameType, number: int) -> bool:
             _note_values(index, frame.f_locals)
     if is_profiled:
         _looks[file, number] += 1
-    return is_profiled and _looks[file, number] < _MOST_LOOKS
+    if not is_profiled or _looks[file, number] >= _MOST_LOOKS:
+        settled.add((file, number))
 
 
 def note_compiled_line(file: str, number: int) -> None:
@@ -108,7 +111,7 @@ def take() -> tuple[set[int], set[tuple[int, int]]]:
 
 
 def forget() -> None:
-    for collection in (_reached, _marks, _looks):
+    for collection in (_reached, _marks, _looks, settled):
         collection.clear()
 
 

@@ -15,12 +15,14 @@ from .refusal import Unsupported, refusing
 
 _NUMBERS = (bool, int, float, complex, type(None))
 _BOX = "<number>"
+_ASK_FOR_LAYOUT = {"stride", "storage_offset", "is_contiguous", "_base", "as_strided", "as_strided_scatter"}
 
 
 class Deployment(NamedTuple):
     load: Callable[[Any], Callable[..., Any]]  # from an exported program to what runs it
     returns_numbers: bool = True  # as well as tensors
     writes_inputs: bool = True
+    has_layouts: bool = True
 
 
 class OfTensors(torch.nn.Module):  # type: ignore[misc]
@@ -77,6 +79,10 @@ class Exported:
     def __call__(self, *args: Any) -> Any:
         _require_stateless(self._function, args)
         tensors = [arg.detach() for arg in args if torch.is_tensor(arg)]
+        is_plain = all(t.is_contiguous() and t.nbytes == t.untyped_storage().nbytes() for t in tensors)
+        asks = _ASK_FOR_LAYOUT.intersection(_names_in(self._function.__code__))
+        if asks and not is_plain and not self._deployment.has_layouts:
+            raise Unsupported("a deployed model is given values, and not their layout in memory")
         with torch.no_grad():
             result, left = self._version_for(args, tensors)(*tensors)
             for i, contents in left.items():

@@ -50,5 +50,5 @@ def _on_onnx_reference(program: Any) -> Any:
     return _with_results_of(program, run)
 
 
-ONNX_RUNTIME = Deployment(_on_onnx_runtime, returns_numbers=False, writes_inputs=False)
+ONNX_RUNTIME = Deployment(_on_onnx_runtime, returns_numbers=False, writes_inputs=False, has_layouts=False)
 ONNX_REFERENCE = ONNX_RUNTIME._replace(load=_on_onnx_reference)

@@ -77,8 +77,9 @@ class Rounding:
         if correctly_rounded:
             error = torch.where(_is_exact(narrow, wide), 0.0, error)
         moved = torch.where(error > 0, wide + self._dice.noise(wide) * error, wide)
-        # What is all rounding error may just as well cancel to exactly zero.
-        moved = torch.where((wide.abs() < error) & (self._dice.uniform(wide) < 1 / 3), 0.0, moved)
+        # What is all rounding error may just as well cancel to exactly zero, or to another op's pole.
+        whole = 0.0 if wide.is_complex() else torch.where(wide.abs() < error, 0.0, wide.round())
+        moved = torch.where(((wide - whole).abs() < error) & (self._dice.uniform(wide) < 1 / 3), whole, moved)
         if not stays_wide:
             # An overflow or underflow on the way may or may not happen.
             differs = (eager.isfinite() != wide.isfinite()) | ((eager == 0) != (wide == 0))

@@ -1,7 +1,8 @@
 """Line coverage of PyTorch's compiler, as feedback for the fuzzer. It needs Python 3.12.
 
 Each line reports once and then switches itself off, which is nearly free, and tells which program was the
-first to run it. While a change is watched, all lines are switched on again for each program.
+first to run it. All are switched on again for each large batch, since only a program that agrees is kept. The
+lines of a change that is watched stay on.
 """
 
 from __future__ import annotations
@@ -31,6 +32,8 @@ def start(name: str) -> None:
 
     def on_line(code: types.CodeType, line: int) -> Any:
         file = code.co_filename
+        if (file, line) in watch.settled:
+            return None
         if file not in _seen:
             _seen[file] = set() if file.startswith(_WATCHED) else None
             patches.note_use(name)
@@ -38,9 +41,10 @@ def start(name: str) -> None:
         if seen is not None and line not in seen:
             seen.add(line)
             _new_lines.append((file, line))
-        if line in watch.lines.get(file, ()) and watch.note_line(sys._getframe(1), line):
-            return None
-        return monitoring.DISABLE
+        if line not in watch.lines.get(file, ()):
+            return monitoring.DISABLE
+        watch.note_line(sys._getframe(1), line)
+        return None
 
     # Dynamo would otherwise try to compile these when a compiled function's line reports.
     for function in (on_line, patches.note_use, watch.note_line):
@@ -67,10 +71,11 @@ def watch_triton_functions(name: str) -> None:
     patches.replace(name, generator, "visit", watching)
 
 
-def begin_program() -> None:
-    if watch.hunks and patches.in_force("line coverage"):
+def start_over() -> None:
+    if patches.in_force("line coverage"):
+        _seen.clear()
+        _new_lines.clear()
         vars(sys)["monitoring"].restart_events()
-        watch.forget()
 
 
 def take_new() -> list[int]:

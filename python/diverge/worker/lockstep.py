@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import contextvars
 import threading
+import time
 from typing import Callable, Protocol, Sequence
 
 from .. import patches
@@ -26,11 +27,14 @@ class Task(Protocol):
 
     def resume(self) -> None: ...
 
+    def charge(self, seconds: float) -> None:
+        """Its part of the work that it has waited for."""
+
 
 class _Strand(threading.Thread):
     def __init__(self, task: Task) -> None:
         super().__init__(daemon=True)
-        self._task = task
+        self.task = task
         # Recent releases keep their settings in context variables, which a new thread would not have.
         self._variables = contextvars.copy_context()
         self._may_run, self._has_stopped = threading.Semaphore(0), threading.Semaphore(0)
@@ -40,8 +44,8 @@ class _Strand(threading.Thread):
     def run(self) -> None:
         self._may_run.acquire()
         try:
-            self._variables.run(self._task.resume)
-            self._variables.run(self._task.run)
+            self._variables.run(self.task.resume)
+            self._variables.run(self.task.run)
         except BaseException as error:
             self._error = error
         self._has_stopped.release()
@@ -54,11 +58,11 @@ class _Strand(threading.Thread):
             raise self._error
 
     def step_aside(self, work: Callable[[], None]) -> None:
-        self._task.suspend()
+        self.task.suspend()
         self.waits_for = work
         self._has_stopped.release()
         self._may_run.acquire()
-        self._task.resume()
+        self.task.resume()
 
 
 def install(name: str) -> None:
@@ -73,10 +77,13 @@ def run_all(tasks: Sequence[Task]) -> None:
     while strands:
         for strand in strands:
             strand.advance()
+        strands = [strand for strand in strands if strand.waits_for is not None]
+        start = time.monotonic()
         for work in dict.fromkeys(strand.waits_for for strand in strands):
             if work is not None:
                 work()
-        strands = [strand for strand in strands if strand.waits_for is not None]
+        for strand in strands:
+            strand.task.charge((time.monotonic() - start) / len(strands))
 
 
 def share(work: Callable[[], None]) -> None:

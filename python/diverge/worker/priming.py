@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from .. import patches
+from ..channel import Channel, Json
 from ..internals import lookup
 from . import identity, places, vectors
 
@@ -54,6 +55,24 @@ def prime_compiler() -> None:
             prime()
     # It depends on settings that a program has yet to make.
     vectors.forget_choice()
+
+
+def warm_up(request: Json, channel: Channel) -> None:
+    """For a search's own server, which may compile: a first compilation sets up patterns and fills caches."""
+    import torch
+
+    from . import shortcuts
+
+    def function(x: Any) -> Any:
+        return (x @ x.T).softmax(0)
+
+    with contextlib.suppress(Exception):
+        torch.compile(function, dynamic=True)(torch.ones(4, 3))
+    if request["triton"]:
+        with contextlib.suppress(Exception):
+            importlib.import_module("..paths.simulated_gpu", __package__)
+    shortcuts.forget_programs()
+    channel.send({"can_fork": len(os.listdir("/proc/self/task")) == 1})
 
 
 def keep_precompiled_headers(name: str) -> None:

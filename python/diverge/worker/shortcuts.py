@@ -29,10 +29,11 @@ _STUB_RESULTS: dict[str, object] = {"profile_guard_manager": 0.0, "debug_lines":
 
 _MADV_COLLAPSE = 25
 # Moving to huge pages costs as much as a program, so it waits for a sign that many more will come.
-_LARGE_BATCH = 12
+LARGE_BATCH = 12
 _GENERATED_MODULE = re.compile(r"^torch\._inductor\..*\.c[a-z0-9]{51}$")
 
 _taken = False
+_remembered = 0  # programs
 
 
 def take(without: list[str]) -> None:
@@ -91,6 +92,19 @@ def cache_folder_is_fixed() -> bool:
 
 
 def forget_batch(size: int) -> None:
+    """A minimizer sends one program at a time, and cleaning up would cost as much as each."""
+    global _remembered
+    _remembered += size
+    if _remembered >= LARGE_BATCH:
+        _remembered = 0
+        forget_programs()
+    else:
+        torch._dynamo.reset()
+    if size >= LARGE_BATCH:
+        _use_huge_pages()
+
+
+def forget_programs() -> None:
     torch._dynamo.reset()
     # Inductor keeps every module that it has generated, and through it the graph and its symbols.
     generated = lookup("PyCodeCache", "_inductor.codecache")
@@ -100,5 +114,3 @@ def forget_batch(size: int) -> None:
     gc.collect()
     # What is left now will stay, so the next collection need not walk over it.
     gc.freeze()
-    if size >= _LARGE_BATCH:
-        _use_huge_pages()

@@ -9,6 +9,7 @@ import itertools
 import os
 import random
 import shutil
+import time
 import types
 from typing import Any
 
@@ -24,6 +25,8 @@ _serial = itertools.count()
 
 
 def run(request: Json, channel: Channel) -> None:
+    if len(request["programs"]) >= shortcuts.LARGE_BATCH:
+        coverage.start_over()
     runs = []
     for index, description in enumerate(request["programs"]):
         channel.send({"running": index, "side": "eager"})
@@ -56,6 +59,7 @@ class StockRun:
         self._compiled: Function | None = None
         self._graphs = self._lowered = self._captured = 0
         self._breaks = 0
+        self._seconds = 0.0
         self._features: list[int] = []
         self._hunks: set[int] = set()
         self._marks: set[tuple[int, int]] = set()
@@ -69,9 +73,14 @@ class StockRun:
         self._lowered -= compiling.graphs_lowered()
         self._captured -= share.ops_captured()
         self._breaks -= share.graph_breaks()
-        coverage.begin_program()
+        watch.forget()
+        self._seconds -= time.monotonic()
+
+    def charge(self, seconds: float) -> None:
+        self._seconds += seconds
 
     def suspend(self) -> None:
+        self._seconds += time.monotonic()
         self._graphs += compiling.graphs_compiled()
         self._lowered += compiling.graphs_lowered()
         self._captured += share.ops_captured()
@@ -88,7 +97,9 @@ class StockRun:
         self.suspend()
         reach = {"hunks": sorted(self._hunks), "marks": watch.worth_reporting(self._marks)}
         counts = {"graphs": self._graphs, "lowered": self._lowered, "share": self._compiled_share()}
-        self._channel.send({"finished": True, "features": self._features, **counts, **reach})
+        self._channel.send(
+            {"finished": True, "features": self._features, "seconds": self._seconds, **counts, **reach}
+        )
 
     def _compiled_share(self) -> float:
         if not self._breaks or not self._program.has_host_code:
