@@ -18,6 +18,8 @@ constexpr double kSaveSeconds = 3;
 constexpr double kMaxReserveForOne = 0.4;
 constexpr double kMaxReserveForQueue = 0.15;
 constexpr double kFirstBatch = 4;
+// A program that takes this many times as long as the average one had better be rare.
+constexpr double kSlow = 4;
 // What a program is worth, in new bugs, if it is the first to run so many lines of the compiler or more.
 constexpr double kWorthOfReach = 0.25;
 constexpr double kManyLines = 100;
@@ -219,6 +221,10 @@ class Job {
     return batch;
   }
 
+  bool is_slow(const Run& run) const {
+    return run.seconds * static_cast<double>(searched_) > kSlow * search_seconds_;
+  }
+
   // False once a limit is reached.
   bool search_once() {
     std::vector<Origin> origins;
@@ -239,7 +245,7 @@ class Job {
       // An error hides whatever the program would have computed.
       if (options_.steering && !target_->profile().runs_are_cheap) {
         source_.learn(batch[i], verdict.outcome == Outcome::Inconclusive || is_mostly_eager(runs[i]) ||
-                                    (verdict.diverges() && !is_silent(verdict.kind)));
+                                    is_slow(runs[i]) || (verdict.diverges() && !is_silent(verdict.kind)));
       }
       const double news =
           verdict.outcome == Outcome::Agree ? consider_as_seed(batch[i], runs[i].features) : 0;

@@ -270,7 +270,7 @@ std::string Intake::signature_of(const Program& program, const Verdict& verdict,
   if (target_.undoing_cures(blame, program, verdict.kind)) return change_signature(build_, blame);
   if (target_.symptom_identifies(verdict)) return symptom_signature(build_, verdict);
   const auto values = target_.inspect(program).value_or(std::vector<CallValues>{});
-  return traits_signature(build_, verdict, blame, traits_of(program, values));
+  return traits_signature(build_, verdict, blame, traits_for(blame, program, values));
 }
 
 bool Intake::conclude(const Candidate& candidate, const Confirmation& confirmation) {

@@ -60,9 +60,10 @@ void KnownBugs::load(const Finding& finding) {
 void KnownBugs::add_example(KnownBug& bug, const Occurrence& occurrence) {
   Example example{parse_program(occurrence.program), occurrence.verdict};
   if (!target_.symptom_identifies(example.verdict)) {
-    example.traits =
-        traits_of(example.program, target_.inspect(example.program).value_or(std::vector<CallValues>{}));
-    const std::string signature = traits_signature(build_, example.verdict, occurrence.blame, example.traits);
+    const auto values = target_.inspect(example.program).value_or(std::vector<CallValues>{});
+    example.traits = traits_of(example.program, values);
+    const std::string signature = traits_signature(build_, example.verdict, occurrence.blame,
+                                                   traits_for(occurrence.blame, example.program, values));
     signatures_.emplace(signature, bug.id);
   }
   bug.examples.push_back(std::move(example));

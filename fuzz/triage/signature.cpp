@@ -20,6 +20,11 @@ std::string traits_signature(const Build& build, const Verdict& verdict, const B
                      to_string(traits));
 }
 
+Traits traits_for(const Blame& blame, const Program& program, const std::vector<CallValues>& values) {
+  const bool is_past_python = has_host_code(program) && !blame.stale && blame.stage != "dynamo";
+  return is_past_python ? traits_in_graph(program, values) : traits_of(program, values);
+}
+
 std::string with_standing(const std::string& signature, Standing standing) {
   return signature + (standing == Standing::Regression ? ", a regression"
                       : standing == Standing::Old      ? ", old"

@@ -17,6 +17,9 @@ std::string change_signature(const Build& build, const Blame& blame);
 std::string traits_signature(const Build& build, const Verdict& verdict, const Blame& blame,
                              const Traits& traits);
 
+// Those of a minimized program's traits that can matter to the stage that is blamed.
+Traits traits_for(const Blame& blame, const Program& program, const std::vector<CallValues>& values);
+
 // A regression is stored apart from an old bug that looks like it, also by shards that know only one each.
 std::string with_standing(const std::string& signature, Standing standing);
 

@@ -7,6 +7,7 @@
 
 #include "engine/core/text.h"
 #include "engine/ir/edit.h"
+#include "oracles/torch/foreign.h"
 
 namespace diverge {
 namespace {
@@ -126,6 +127,19 @@ void add_option_conditions(const Program& program, std::set<std::string>& condit
   }
 }
 
+// A statement that leaves nothing in a graph, unless it holds statements that do.
+bool is_plain_python(const Node& node) {
+  if (node.kind == NodeKind::Region) return is_host_node(node);
+  if (!is_host_node(node) || node.callee.starts_with("torch.")) return false;
+  if (node.callee.starts_with("method."))
+    return !is_allowed_foreign("Tensor." + node.callee.substr(node.callee.find('.') + 1));
+  // These may stand for tensor ops.
+  const auto begins = [&](const char* prefix) { return node.callee.starts_with(prefix); };
+  return std::ranges::none_of(std::array{"numpy.", "operator.", "attr.", "setattr.data", "name.sum",
+                                         "name.abs", "name.pow", "py.i", "py.around", "py.leaves"},
+                              begins);
+}
+
 }  // namespace
 
 std::string_view operand_sort(const Node& node, const std::vector<CallValues>& values) {
@@ -179,12 +193,14 @@ void for_each_described_node(const Program& program, const std::vector<CallValue
   for_each_node(program.function.body, [&](const Node& node) { visit(node, values); });
 }
 
-Traits traits_of(const Program& program, const std::vector<CallValues>& values) {
+namespace {
+
+Traits traits_among(const Program& program, const std::vector<CallValues>& values, bool only_in_graph) {
   Traits traits;
   std::multiset<std::string> exact;
   for_each_described_node(program, values, [&](const Node& node, const std::vector<CallValues>& values) {
     const std::string description = describe(program, node, values);
-    if (description.empty()) return;
+    if (description.empty() || (only_in_graph && is_plain_python(node))) return;
     const bool is_common = !meaning_of(node, values).empty() || is_host_node(node);
     if (!traits.statements.insert(description).second && !is_common)
       traits.conditions.insert("several of " + description);
@@ -196,7 +212,24 @@ Traits traits_of(const Program& program, const std::vector<CallValues>& values) 
     traits.conditions.insert(join({exact.begin(), exact.end()}, " and "));
 
   traits.conditions.merge(conditions_of(program, values));
+  if (!only_in_graph) return traits;
+  const auto drop_python = [&](const Node& node) {
+    if (is_plain_python(node)) traits.conditions.erase(general_name(node));
+  };
+  for_each_node(program.state.body, drop_python);
+  for (const CallStep* call : program.calls()) for_each_node(call->setup.body, drop_python);
   return traits;
+}
+
+}  // namespace
+
+Traits traits_of(const Program& program, const std::vector<CallValues>& values) {
+  return traits_among(program, values, false);
+}
+
+Traits traits_in_graph(const Program& program, const std::vector<CallValues>& values) {
+  const Traits traits = traits_among(program, values, true);
+  return traits.statements.empty() ? traits_of(program, values) : traits;
 }
 
 std::string rarest(const std::set<std::string>& statements) {

@@ -25,6 +25,9 @@ void for_each_described_node(const Program& program, const std::vector<CallValue
 // `values` are from Target::inspect, and may be empty.
 Traits traits_of(const Program& program, const std::vector<CallValues>& values);
 
+// Without the Python that Dynamo traces away, for a bug that lies in what it hands on.
+Traits traits_in_graph(const Program& program, const std::vector<CallValues>& values);
+
 // Those of the conditions that are not about statements.
 std::set<std::string> conditions_of(const Program& program, const std::vector<CallValues>& values);
 

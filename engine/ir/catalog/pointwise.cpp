@@ -31,7 +31,7 @@ void unary(Table& t) {
   exact("neg", kNumbers | kComplex);
   exact("abs", kNumbers | kComplex).gives(ToReal);
   exact("sign", kReals);
-  exact("sgn", kAllTypes);
+  exact("sgn", kAllTypes).accuracy(Rounded);  // of a complex number, it is a quotient
   exact("square", kNumbers | kComplex).accuracy(Rounded);
   exact("conj_physical", kAllTypes).aliases(Aliasing::MaybeView);
   exact("bitwise_not", kIntegral).no_gradient();

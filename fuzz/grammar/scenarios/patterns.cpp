@@ -142,10 +142,11 @@ void fused_pattern(Builder& g) {
   const Ref x = g.tensor(
       {.dtypes = g.rng.chance(0.75) ? kFloats : kNumbers, .min_rank = 2, .max_rank = g.rng.pick({2, 2, 4})});
   if (x == kNothing) return;
-  const auto build = g.rng.pick({product_plus_addend, scaled_softmax, attention, split_then_join,
-                                 join_then_split, join_with_own_slice, scan_of_constant,
-                                 scatter_into_constant, normalization, partial_and_whole_reduction,
-                                 row_and_column_sums, grouped_after_rows, view_and_its_inverse});
+  const auto build =
+      g.rng.pick({product_plus_addend, scaled_softmax, attention, split_then_join, join_then_split,
+                  join_with_own_slice, scan_of_constant, scatter_into_constant, normalization,
+                  partial_and_whole_reduction, row_and_column_sums, row_and_column_sums, grouped_after_rows,
+                  grouped_after_rows, view_and_its_inverse});
   build(g, x, g.dim(x));
 }
 
