@@ -131,8 +131,13 @@ class Job {
     return is_silent(verdict.kind) ? kWorthOfSilentBug : 1;
   }
 
+  // A run of so many programs must give the same ones each time.
+  bool goes_by_clock() const {
+    return options_.sharing && !target_->profile().runs_are_cheap && options_.count == CampaignOptions().count;
+  }
+
   void record(const Origin& origin, const Shares::Outcome& outcome) {
-    if (options_.sharing && !target_->profile().runs_are_cheap) source_.record(origin, outcome);
+    if (goes_by_clock()) source_.record(origin, outcome);
   }
 
   // Two jobs can win at once, which only wastes some work.
@@ -222,7 +227,7 @@ class Job {
   }
 
   bool is_slow(const Run& run) const {
-    return run.seconds * static_cast<double>(searched_) > kSlow * search_seconds_;
+    return goes_by_clock() && run.seconds * static_cast<double>(searched_) > kSlow * search_seconds_;
   }
 
   // False once a limit is reached.

@@ -15,7 +15,7 @@ namespace {
 
 using Focuses = std::set<std::string>;
 
-// Each has a file of rules in the folder `host`.
+// Each has files of rules in the folder `host`.
 constexpr std::array kHostFocuses = {"python", "modules", "autocast", "control-flow", "transforms", "random"};
 
 bool is_host_focus(const std::string& focus) { return std::ranges::count(kHostFocuses, focus) > 0; }

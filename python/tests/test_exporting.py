@@ -54,3 +54,12 @@ def test_what_an_export_does_not_promise_is_declined(function, reason):
     x = torch.ones(4)
     with pytest.raises(Unsupported, match=reason):
         Exported(function, AS_TRACED)(x, x[1:])
+
+
+def test_a_model_without_layouts_is_not_asked_for_one():
+    deployment = counting([], has_layouts=False)
+    x = torch.ones(4)
+    assert Exported(lambda x: x + x.storage_offset(), deployment)(x).tolist() == [1] * 4
+    assert Exported(lambda x: x + 1, deployment)(x[1:]).tolist() == [2] * 3
+    with pytest.raises(Unsupported, match="layout"):
+        Exported(lambda x: x + x.storage_offset(), deployment)(x[1:])

@@ -109,3 +109,9 @@ def test_a_traceback_starts_at_the_program():
     program = Program({"source": source, "library": "dvg_1", "defines_ops": False, "settings": []})
     log = program.messages(program.function)[0].head["failure"]["log"]
     assert [line.split()[-1] for line in log.splitlines() if "File" in line] == ["fn"]
+
+
+def test_an_error_of_tritons_front_end_has_a_place_of_its_own():
+    error = type("CompilationError", (Exception,), {"__module__": "triton.compiler.errors"})("at 3:4")
+    failure = failures.describe(raised(error, cause=ValueError("no atomic_add")), compiled=True)
+    assert (failure["message"], failure["frame"]) == ("no atomic_add", "triton:compile")

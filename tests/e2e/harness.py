@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import json
+import re
+import shlex
 import subprocess
 from dataclasses import dataclass
 from pathlib import Path
@@ -54,3 +56,17 @@ class Diverge:
         path = self.directory / name
         path.write_text(text, encoding="utf-8")
         return path
+
+
+def walk_through(diverge, heading, *limits):
+    """Runs the commands under a heading of docs/walkthroughs.md, with `limits` for `--time` and the first
+    regression for a finding's ID. Gives the JSON of the first, which must find something."""
+    page = (ROOT / "docs" / "walkthroughs.md").read_text()
+    section = page.split(f"## {heading}\n")[1].split("\n## ")[0]
+    commands = re.findall(r"^\$ diverge (.*)", re.sub(r"--time \w+", "", section), re.MULTILINE)
+    first, *others = (shlex.split(command, comments=True) for command in commands)
+    result = diverge.json(*first, *limits, status=1)
+    ids = [finding["id"] for finding in result.get("findings", ()) if finding["regression"]]
+    for words in others:
+        diverge(*(ids[0] if re.fullmatch("[0-9a-f]{10}", word) else word for word in words))
+    return result

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 from builds import edited_build
-from harness import ROOT, SHALLOW_FAULT, SHORT_HUNT, run
+from harness import ROOT, SHALLOW_FAULT, SHORT_HUNT, run, walk_through
 
 FAULTY_OPS = ROOT / "tests" / "torch" / "faulty_ops.py"
 # The edit lies before Inductor, so no C++ is compiled for the second build.
@@ -38,19 +38,6 @@ call {
   return x, y
 }
 """
-LOSES_ALPHA = """
-import torch
-from torch._dynamo.backends.common import aot_autograd
-
-def lower(graph, inputs):
-    for node in graph.graph.nodes:
-        if node.target is torch.ops.aten.sub.Tensor:
-            node.kwargs = {}
-    graph.recompile()
-    return graph
-
-torch._dynamo.register_backend(aot_autograd(fw_compiler=lower), name="mine")
-"""
 
 
 @pytest.fixture(scope="module")
@@ -81,8 +68,10 @@ def test_a_night_on_the_engine(diverge):
 
 @pytest.mark.xdist_group("tonight")
 def test_a_planted_regression_is_found_and_traced_to_its_hunk(diverge, torch_python, tonight):
-    builds = ("--python", tonight, "--baseline", torch_python, *EARLY)
-    summary = diverge.json("fuzz", *builds, "--count", "40", "--seed", "1", status=1)
+    (diverge.directory / "tonight").symlink_to(tonight.parents[1])
+    (diverge.directory / "yesterday").symlink_to(Path(torch_python).parents[1])
+    summary = walk_through(diverge, "What did today's commits break?", *EARLY, "--count", "40", "--seed", "1")
+    assert "hardswish" in (diverge.directory / "issue.md").read_text()
     assert summary["changed"] == {"lines": 2, "reached": 1}
     (finding,) = [each for each in summary["findings"] if each["regression"] is not False]
     assert finding["regression"] and finding["title"].startswith("hardswish: wrong values in decompositions")
@@ -105,14 +94,13 @@ def test_check_sees_a_regression_behind_an_old_bug(diverge, torch_python, tonigh
 
 
 def test_a_backend_answers_only_for_what_it_adds(diverge, torch_python):
-    diverge.write("mine.py", LOSES_ALPHA)
-    options = ("--python", torch_python, "--preload", "mine.py", "--baseline", "stock")
-    summary = diverge.json("fuzz", *options, "--ops", "sub", "--count", "12", "--seed", "1", status=1)
+    shutil.copy(ROOT / "examples" / "my_backend.py", diverge.directory)
+    (diverge.directory / ".venv").symlink_to(Path(torch_python).parents[1])
+    summary = walk_through(diverge, "Does my backend miscompile?", "--ops", "sub", "--count", "12", "--seed", "1")
     finding = next(each for each in summary["findings"] if each["regression"])
     assert "alpha=" in finding["title"] and finding["stage"] == "mine"
     assert summary["changed"]["reached"] == summary["changed"]["lines"] > 0
     assert "No script" not in diverge("report").stdout
-    diverge("export", finding["id"], "-o", "repro.py")
     assert "AssertionError" in run(torch_python, "repro.py", cwd=diverge.directory, status=1).stderr
 
 

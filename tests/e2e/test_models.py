@@ -1,10 +1,12 @@
 """Where a model goes wrong, what an agreement rests on, and scripts as their users run them."""
 
 import os
+import shutil
 import textwrap
+from pathlib import Path
 
 import pytest
-from harness import run
+from harness import ROOT, run, walk_through
 
 # A backend that makes each GELU 2% too large, or only its gradient, or a product only where a sine feeds it.
 FAULTS = """
@@ -87,6 +89,14 @@ def test_a_fault_that_takes_two_ops_is_found_by_halves(check):
     result = check("model.py", "--", "fusing", status=1)
     assert place(result) == ("0", "mul", "model.py", 10, "forward")
     assert result["where"]["ops"] == ["sin", "mul"]
+
+
+def test_the_walk_through_finds_a_real_bug_and_cuts_it_out(diverge, torch_python):
+    shutil.copy(ROOT / "examples" / "model.py", diverge.directory)
+    (diverge.directory / ".venv").symlink_to(Path(torch_python).parents[1])
+    (result,) = walk_through(diverge, "Where does my model go wrong?")["results"]
+    assert place(result)[:2] == ("2", "avg_pool2d")
+    assert "AssertionError" in run(torch_python, "small.py", cwd=diverge.directory, status=1).stderr
 
 
 def test_bfloat16_does_not_hide_a_small_fault(check):

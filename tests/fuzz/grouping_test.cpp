@@ -55,6 +55,51 @@ TEST(Signature, IgnoresWhichSilentKindABugShowsAs) {
   EXPECT_NE(first, signature(Kind::Crash, {"inductor"}));
 }
 
+TEST(Signature, PastDynamoOnlyTheGraphCounts) {
+  const auto in = [](const std::string& stage, const std::string& body) {
+    const Program program =
+        parse_program("dvg 2\nfn(x) {\n" + body + "\n}\ncall {\n x = ones([2])\n return x\n}\n");
+    return traits_for({stage}, program, {});
+  };
+  const std::string plain = "a = cumsum(x, 0)\n return a";
+  const std::string wrapped = "a = cumsum(x, 0)\n b = name.list([a])\n c = method.pop(b)\n return c";
+  EXPECT_EQ(in("inductor", wrapped), in("inductor", plain));
+  EXPECT_NE(in("dynamo", wrapped), in("dynamo", plain));
+  EXPECT_NE(in("inductor", "a = cumsum(x, 0)\n b = method.sin(a)\n return b"), in("inductor", plain));
+}
+
+// Its quick backend has a bug in `cos`, which the default one lacks, and may share that one's bug in
+// `cumsum`.
+class WithQuickBackend : public BuggyTarget {
+ public:
+  WithQuickBackend(bool shares_bug, int& dear_runs)
+      : BuggyTarget([shares_bug, &dear_runs](const Program& program, bool) {
+          const std::string& backend = program.options.backend;
+          dear_runs += backend.empty() ? 1 : 0;
+          const bool is_own = backend == "quick" && !shares_bug;
+          return backend != "early" && uses(program, is_own ? "cos" : "cumsum") ? divergence(Kind::WrongValue)
+                                                                                : agreement();
+        }) {}
+
+  const Profile& profile() const override {
+    static const Profile kProfile = {.early_backend = "early", .quick_backend = "quick"};
+    return kProfile;
+  }
+  std::vector<std::string> backends() override { return {"dear", "early", "quick"}; }
+};
+
+TEST(Shrink, UsesAQuickerBackendButKeepsTheProgramsOwnBug) {
+  for (const bool shares_bug : {true, false}) {
+    int dear_runs = 0;
+    WithQuickBackend target(shares_bug, dear_runs);
+    const Reduction result = shrink(target, around("cumsum(d, 0)"), divergence(Kind::WrongValue), {}, 1);
+    EXPECT_TRUE(uses(result.program, "cumsum"));
+    EXPECT_EQ(count_ops(result.program), 1);
+    EXPECT_EQ(result.program.options.backend, "");
+    EXPECT_EQ(dear_runs == 1, shares_bug) << dear_runs;
+  }
+}
+
 TEST(Isolate, TakingAnOpOutKeepsWhatComesBeforeAndAfter) {
   const Program program = program_with("a = sin(x)\n b = cumsum(a, 0)\n c = mul(b, y)\n return c");
   const std::vector<CallValues> values = values_of(program);

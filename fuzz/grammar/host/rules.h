@@ -1,5 +1,5 @@
-// The grammar of host code. Its rules are Python with holes, in the .rules files of this folder, one for each
-// focus. docs/extending.md explains the notation.
+// The grammar of host code. Its rules are Python with holes, in the .rules files of this folder, each named after
+// its focus. docs/extending.md explains the notation.
 #pragma once
 
 #include <map>
