@@ -8,6 +8,8 @@ namespace {
 
 // Confirming, blaming and shrinking the inputs cost about as much as removing this many ops.
 constexpr double kFixedCostInOps = 10;
+// Each run that shows one has to be waited out.
+constexpr double kCostOfHangs = 10;
 
 double worth(const Verdict& verdict) {
   const double of_kind = is_minor(verdict.kind)                                   ? 0.1
@@ -50,7 +52,8 @@ double CandidateQueue::cost_per_bug(const Candidate& candidate) const {
   const auto found = yields_.find({candidate.verdict.kind, candidate.verdict.symptom});
   const Yield yield = found == yields_.end() ? Yield{} : found->second;
   const double chance = (yield.fruitful + 1.0) / (yield.investigated + 1.0);
-  return (count_ops(candidate.program) + kFixedCostInOps) / (chance * worth(candidate.verdict));
+  const double per_op = candidate.verdict.kind == Kind::Hang ? kCostOfHangs : 1;
+  return per_op * (count_ops(candidate.program) + kFixedCostInOps) / (chance * worth(candidate.verdict));
 }
 
 size_t CandidateQueue::best() const {

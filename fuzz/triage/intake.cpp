@@ -199,10 +199,11 @@ bool Intake::reproduce(Candidate& candidate) {
   Verdict alone = target_.confirm(candidate.program);
   if (!alone.diverges()) {
     // A failure that the search repeats comes from its shortcuts; one that it does not may be flaky.
-    const bool fatal = is_fatal(candidate.verdict.kind);
-    if (fatal || !target_.search({&candidate.program, 1}).front().verdict.diverges()) {
+    // A hang that ends when it is given more time is only slow.
+    const Kind kind = candidate.verdict.kind;
+    if (kind == Kind::Crash ||
+        (kind != Kind::Hang && !target_.search({&candidate.program, 1}).front().verdict.diverges()))
       alone = target_.confirm(candidate.program);
-    }
   }
   if (!alone.diverges()) {
     ++unreproduced_[key_of(candidate.verdict)];

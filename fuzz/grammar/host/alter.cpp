@@ -93,6 +93,7 @@ void edit_between_calls(Program& program, Rng& rng) {
   const Node question = rng.pick(questions);
   const int id = question.args[0].ref().id;
   Arg object = id < program.function.arity ? setup.body.results.at(id) : Arg(setup.new_value());
+  if (!object.is<Ref>()) return;
   if (states.contains(id)) setup.body.nodes.emplace_back(states.at(id)).results = {object.ref()};
 
   const std::string member = question.callee.substr(question.callee.find('.') + 1);
