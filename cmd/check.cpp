@@ -7,6 +7,7 @@
 #include "engine/ir/text_format.h"
 #include "fuzz/triage/admit.h"
 #include "fuzz/triage/bisection.h"
+#include "oracles/torch/compile_paths.h"
 #include "reports/layers_page.h"
 
 namespace diverge::cmd {
@@ -14,12 +15,19 @@ namespace {
 
 struct Checked {
   std::string file;
+  bool is_named = true;            // and not only in a directory that is
   std::optional<Program> program;  // unless it is a script
   ScriptReport report;             // for a program, only the verdict
   std::string error;               // why it could not be judged
   bool ran = false;                // the error, if any, is from running it
   std::string finding;             // its ID, once it is stored
 };
+
+bool lacks_path(Workbench& bench, const std::string& path) {
+  return bench.is_torch() && bench.options().backend.empty() &&
+         std::ranges::count(compile_path_names(), path) > 0 &&
+         std::ranges::count(bench.target().backends(), path) == 0;
+}
 
 void check_one(Checked& checked, const CheckOptions& options, Workbench& bench, Workbench& script_bench) {
   try {
@@ -31,6 +39,13 @@ void check_one(Checked& checked, const CheckOptions& options, Workbench& bench, 
     }
     checked.program = read_program(checked.file);
     checked.ran = true;
+    // One program of a directory must not keep the others from being checked.
+    if (const std::string& path = checked.program->options.backend;
+        !checked.is_named && lacks_path(bench, path)) {
+      checked.report.verdict = {Outcome::Inconclusive, false,
+                                fmt::format("this Python cannot take the path '{}'", path)};
+      return;
+    }
     checked.report.verdict = bench.target().confirm(*checked.program);
     bench.look_behind(*checked.program, checked.report.verdict);
   } catch (const BadInput& error) {
@@ -89,14 +104,14 @@ std::vector<Checked> check_all(const Arguments& arguments) {
   std::vector<Checked> results;
   for (const std::string& file : files) {
     if (stop_signal() != 0) throw Interrupted();
-    Checked& checked = results.emplace_back(Checked{.file = file});
+    Checked& checked =
+        results.emplace_back(Checked{.file = file, .is_named = std::ranges::count(named, file) > 0});
     check_one(checked, options, bench, bench.is_torch() ? bench : for_scripts);
     if (!checked.error.empty()) {
       say("diverge: " + checked.error);
       continue;
     }
-    const bool is_named = std::find(named.begin(), named.end(), file) != named.end();
-    const std::string text = file + ": " + report_text(checked.report, is_named);
+    const std::string text = file + ": " + report_text(checked.report, checked.is_named);
     if (!arguments.json()) print_line(text);
     if (options.draws_layers)
       write_file(arguments.text("--html"), reports::layers_page(file, text, checked.report));

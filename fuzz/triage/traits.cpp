@@ -22,13 +22,14 @@ struct Spellings {
 
 // Compilers turn the ops of a row into one before they do anything else, or the minimizer puts one of them in
 // the place of any op that does not matter. The commonest are first.
-constexpr std::array<Spellings, 6> kSpellings = {{
+constexpr std::array<Spellings, 7> kSpellings = {{
     {kArithmetic, "add sub mul neg"},
     {"reshape", "view reshape flatten unflatten squeeze unsqueeze"},
     {"slice", "getitem slice narrow select split chunk unbind"},
     {"permute", "permute transpose t movedim"},
     {"constant tensor", "full ones zeros full_like ones_like zeros_like"},
     {kWrite, "add_ sub_ mul_ neg_ fill_ zero_ setitem"},
+    {"random draw", "torch.rand torch.randn torch.randint torch.randperm torch.bernoulli torch.normal rand_like torch.randn_like"},
 }};
 
 const Tensor* tensor_of(Ref ref, const std::vector<CallValues>& values) {
@@ -117,6 +118,8 @@ void add_option_conditions(const Program& program, std::set<std::string>& condit
     // What is captured follows from the ops, and fullgraph captures it too.
     if (setting == "dynamo.assume_static_by_default") {
       conditions.insert("dynamic");
+    } else if (setting == "functorch.aggressive_recomputation" || setting == "functorch.activation_memory_budget") {
+      conditions.insert("more recomputation");
     } else if (!setting.starts_with("dynamo.capture_") && !setting.ends_with("vec_isa_ok")) {
       conditions.insert(setting);
     }
@@ -159,7 +162,7 @@ std::string describe(const Program& program, const Node& node, const std::vector
     return "custom op";
   }
   const std::string name = general_name(node);
-  if (name == "constant" || name == "size" || is_glue(node)) return "";
+  if (name == "constant" || name == "size" || name == "attr.shape" || is_glue(node)) return "";
   if (is_host_node(node)) return name;
   if (const std::string_view meaning = meaning_of(node, values); !meaning.empty())
     return std::string(meaning);

@@ -14,7 +14,6 @@ namespace {
 
 // The programs of a batch share each run of the C++ compiler. Beyond this many, little of its cost is left.
 constexpr int kBatchSize = 32;
-// Mutating or shrinking a loop often makes it endless.
 constexpr Limits kEagerLimits = {.cpu_seconds = 5};
 
 // Every op's kernel, and every generated kernel and check, is called from one of these. An error that comes

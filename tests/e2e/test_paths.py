@@ -104,3 +104,5 @@ def test_a_missing_package_is_the_machines_trouble(diverge, torch_python, monkey
     diverge.write("program.dvg", program("onnxruntime", "y = cos(x)"))
     error = diverge("check", "program.dvg", "--python", torch_python, status=3).stderr
     assert f"-m pip install {' '.join(ONNX)}`" in error
+    (result,) = diverge.json("check", ".", "--python", torch_python, status=4)["results"]
+    assert result["verdict"] == "inconclusive" and "onnxruntime" in result["reason"]

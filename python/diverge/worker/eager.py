@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import collections
 from typing import Any
 from unittest import mock
 
@@ -10,8 +11,11 @@ import torch
 
 from .. import failures, observe
 from ..channel import Channel, Json
-from ..program import Function, Program
+from ..program import Function, Program, Stop
 from ..reference import control_flow
+
+# Mutating or shrinking a loop often makes it endless, and a compiler would unroll it.
+_MOST_ROUNDS = 1000
 
 
 def trace(request: Json, channel: Channel) -> None:
@@ -26,14 +30,23 @@ def trace(request: Json, channel: Channel) -> None:
 
 
 def inspect(request: Json, channel: Channel) -> None:
-    """Sends the function's values for each call, or nothing if a step raises."""
+    """Sends the function's values for each call, or nothing if a step raises or a loop does not end."""
     try:
         program = Program(request["program"])
     except Exception:
         return
     names: list[str] = request["names"]
     calls: list[dict[str, Any]] = []
-    watched = _with_watcher(program, lambda name, value: calls[-1].__setitem__(name, _frozen(value)))
+    rounds: collections.Counter[str] = collections.Counter()
+
+    def watch(name: str, value: Any) -> None:
+        rounds[name] += 1
+        if rounds[name] > _MOST_ROUNDS:
+            calls.clear()
+            raise Stop
+        calls[-1][name] = _frozen(value)
+
+    watched = _with_watcher(program, watch)
 
     def function(*args: Any) -> Any:
         calls.append({name: _frozen(arg) for name, arg in zip(names, args)})
