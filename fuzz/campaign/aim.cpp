@@ -13,6 +13,11 @@ namespace {
 
 constexpr size_t kMostNamedOps = 12;
 constexpr size_t kMostExamples = 400;  // for each hunk
+// Of a hunk's programs. Dynamo is about Python, and elsewhere a shared word is mostly chance.
+constexpr double kCuedShareInDynamo = 0.65;
+constexpr double kCuedShare = 0.05;
+// About what the cheapest programs cost.
+constexpr double kLeastSeconds = 0.2;
 
 // "_max_pool2d_with_indices" is "_max_pool_with_indices_": whole words, whatever the rank.
 std::string as_words(std::string_view name) {
@@ -70,7 +75,14 @@ Aim::Aim(std::span<const Hunk> hunks, const Generator& generator, StarterSeeds s
   for (const Hunk& hunk : hunks) {
     // A new function is called from somewhere, which is a hunk too.
     const std::vector<int>& own = seeds.by_function[hunk.function_id()];
-    sites_.push_back({{own.rbegin(), own.rend()}, ops_named_by(hunk.words, ops)});
+    std::string text = hunk.function;
+    for (const ChangedLine& line : hunk.lines) text += ' ' + line.text;
+    // The last part of a function's name says most.
+    std::vector<std::string> cues = generator.cues_in(text);
+    for (int i = 0; i < 2; ++i)
+      std::ranges::copy(generator.cues_in(hunk.function.substr(hunk.function.rfind('.') + 1)),
+                        std::back_inserter(cues));
+    sites_.push_back({{own.rbegin(), own.rend()}, ops_named_by(hunk.words, ops), cues});
   }
 }
 
@@ -83,7 +95,8 @@ double Aim::usual_share(int index) const {
 double Aim::weight(int index) const {
   const Site& site = sites_[index];
   const Hunk& hunk = hunks_[index];
-  if (site.seeds.empty() && site.named_ops.empty() && site.examples.empty() && hunk.settings.empty())
+  if (site.seeds.empty() && site.named_ops.empty() && site.cues.empty() && site.examples.empty() &&
+      hunk.settings.empty())
     return 0;
   if (site.is_settled) return 0.01;
   // Handles that have not worked by now will not.
@@ -133,7 +146,8 @@ const std::string* Aim::pick_example(const Site& site, Rng& rng) const {
   std::vector<double> weights;
   for (const auto& [mark, example] : site.examples) {
     programs.push_back(example.program.get());
-    weights.push_back((example.reaches ? 1 : 0.05) / example.hits);
+    weights.push_back((example.reaches ? 1 : 0.05) / example.hits /
+                      std::pow(kLeastSeconds + example.seconds, 2));
   }
   return programs.empty() ? nullptr : programs[rng.weighted(weights)];
 }
@@ -158,7 +172,10 @@ std::optional<Program> Aim::next(uint64_t seed) {
   for (int attempt = 0; !program && attempt < kAttempts; ++attempt) {
     const std::vector<std::string> ops = likely_ops(index, rng);
     const std::string* example = pick_example(site, rng);
-    if (example != nullptr && (ops.empty() || rng.chance(0.55))) {
+    if (!site.cues.empty() &&
+        rng.chance(hunk.file.starts_with("_dynamo/") ? kCuedShareInDynamo : kCuedShare)) {
+      program = generator_.generate_with(rng.pick(site.cues), rng.next());
+    } else if (example != nullptr && (ops.empty() || rng.chance(0.55))) {
       program = generator_.vary(parse_program(*example), ops, rng.next());
     } else {
       program = ops.empty() ? generator_.generate(rng.next()) : generator_.generate_around(ops, rng.next());
@@ -197,11 +214,14 @@ void Aim::learn(const Program& program, const Run& run) {
     Example& example = site.examples[mark.what];
     if (example.hits++ == 0) site.stale = 0;
     const bool reaches = std::ranges::binary_search(run.hunks, mark.hunk);
-    // The smaller one, but now and then a newer, so that variations build on one another.
-    const bool is_better =
-        !example.program || text->size() < example.program->size() || example.hits % 8 == 0;
+    // The far quicker one, or else the smaller, but now and then a newer, so that variations build on one
+    // another.
+    const bool is_better = !example.program ||
+                           (run.seconds <= 2 * example.seconds &&
+                            (text->size() < example.program->size() || example.hits % 8 == 0)) ||
+                           2 * run.seconds < example.seconds;
     if (reaches > example.reaches || (reaches == example.reaches && is_better))
-      example = {example.hits, reaches, text};
+      example = {example.hits, reaches, text, run.seconds};
   }
 }
 

@@ -1,8 +1,9 @@
 // Makes programs that run through the changed lines, and varies those that do.
 //
-// A hunk has three handles: the starter seeds of its function, the ops that it names, and the settings that
-// guard it. Once programs reach it, they show which ops lead there, and those that did something rare in it
-// are varied. Time goes to the hunks that are unreached, seldom reached or little varied.
+// A hunk has four handles: the starter seeds of its function, the ops and the Python that it names, and the
+// settings that guard it. Once programs reach it, they show which ops lead there, and those that did
+// something rare in it are varied. Time goes to the hunks that are unreached, seldom reached or little
+// varied.
 #pragma once
 
 #include <memory>
@@ -32,10 +33,12 @@ class Aim {
     int hits = 0;
     bool reaches = false;  // its program runs a changed line, and not only lines nearby
     std::shared_ptr<const std::string> program;
+    double seconds = 0;
   };
   struct Site {
     std::vector<int> seeds;  // that have yet to run, the best last
     std::vector<std::string> named_ops;
+    std::vector<std::string> cues;             // for host code
     std::map<std::string, int> programs_with;  // that reached it, by op
     std::map<int, Example> examples;           // by mark
     int aimed = 0;

@@ -133,7 +133,8 @@ class Job {
 
   // A run of so many programs must give the same ones each time.
   bool goes_by_clock() const {
-    return options_.sharing && !target_->profile().runs_are_cheap && options_.count == CampaignOptions().count;
+    return options_.sharing && !target_->profile().runs_are_cheap &&
+           options_.count == CampaignOptions().count;
   }
 
   void record(const Origin& origin, const Shares::Outcome& outcome) {
@@ -227,7 +228,7 @@ class Job {
   }
 
   bool is_slow(const Run& run) const {
-    return goes_by_clock() && run.seconds * static_cast<double>(searched_) > kSlow * search_seconds_;
+    return run.seconds * static_cast<double>(searched_) > kSlow * search_seconds_;
   }
 
   // False once a limit is reached.
@@ -238,12 +239,13 @@ class Job {
     watch(batch);
     slot_.activity = Activity::Searching;
     const double start = clock_seconds();
-    const std::vector<Run> runs = target_->search(batch);
+    std::vector<Run> runs = target_->search(batch);
     search_seconds_ += clock_seconds() - start;
     searched_ += static_cast<int64_t>(batch.size());
     slot_.activity = Activity::Minimizing;
     for (size_t i = 0; i < batch.size(); ++i) {
       const Verdict& verdict = runs[i].verdict;
+      if (!goes_by_clock()) runs[i].seconds = 0;
       board_.count(verdict);
       statistics_.add(batch[i], runs[i]);
       source_.observe(batch[i], runs[i]);

@@ -54,10 +54,11 @@ void make_room_for_scenes(grammar::Style& style, const Focuses& focuses, Rng& rn
 }
 
 // The program that the builder holds, with what only the target can evaluate.
-std::optional<Program> complete(grammar::Builder& builder, const Focuses& focuses) {
+std::optional<Program> complete(grammar::Builder& builder, const Focuses& focuses,
+                                const std::string& cue = "") {
   Program program = grammar::finish(builder);
   const std::optional<HostGrammar>& host = builder.options.host;
-  if (!focuses.empty()) return host->add_host_code(std::move(program), focuses, builder.rng);
+  if (!focuses.empty()) return host->add_host_code(std::move(program), focuses, cue, builder.rng);
   return host && builder.style.has(grammar::Theme::Large) ? host->enlarge(program, builder.rng) : program;
 }
 
@@ -106,6 +107,13 @@ struct Generator::State {
     return options.host->mutate(program, rng);
   }
 
+  // The same lines often print the code for a small tensor and for one past a threshold.
+  std::optional<Program> maybe_enlarged(std::optional<Program> program, Rng& rng) const {
+    constexpr double kEnlargedShare = 0.2;
+    if (!program || !options.host || !rng.chance(kEnlargedShare)) return program;
+    return options.host->enlarge(*program, rng).value_or(*program);
+  }
+
   std::optional<Program> if_welcome(std::optional<Program> program, Rng& rng) const {
     return program && count_ops(*program) > 0 && rng.chance(steering.welcome(*program)) ? program
                                                                                         : std::nullopt;
@@ -152,19 +160,32 @@ std::optional<Program> Generator::mutate(const Program& program, const Program& 
 
 std::optional<Program> Generator::generate_around(const std::vector<std::string>& ops, uint64_t seed) const {
   Rng rng(seed);
-  return state_->if_welcome(grammar::generate_around(state_->options, ops, rng), rng);
+  return state_->if_welcome(state_->maybe_enlarged(grammar::generate_around(state_->options, ops, rng), rng),
+                            rng);
+}
+
+std::vector<std::string> Generator::cues_in(std::string_view text) const {
+  const GrammarOptions& options = state_->options;
+  return options.host && !options.tensor_ops_only ? options.host->cues_in(text) : std::vector<std::string>();
+}
+
+std::optional<Program> Generator::generate_with(const std::string& cue, uint64_t seed) const {
+  Rng rng(seed);
+  const Focuses all = state_->options.host->focuses_with(cue);
+  const Focuses focuses = {rng.pick(std::vector(all.begin(), all.end()))};
+  grammar::Style style = grammar::draw_style(state_->options, rng);
+  make_room_for_scenes(style, focuses, rng);
+  grammar::Builder builder(state_->options, std::move(style), rng);
+  grammar::grow(builder, 1);
+  return state_->if_welcome(complete(builder, focuses, cue), rng);
 }
 
 std::optional<Program> Generator::vary(const Program& program, const std::vector<std::string>& ops,
                                        uint64_t seed) const {
   Rng rng(seed);
   if (has_host_code(program)) return state_->if_welcome(state_->mutate_host_code(program, rng), rng);
-  std::optional<Program> varied = grammar::vary(state_->options, program, ops, rng);
-  // The same lines often print the code for a small tensor and for one past a threshold.
-  constexpr double kEnlargedShare = 0.12;
-  if (varied && state_->options.host && rng.chance(kEnlargedShare))
-    varied = state_->options.host->enlarge(*varied, rng).value_or(*varied);
-  return state_->if_welcome(std::move(varied), rng);
+  return state_->if_welcome(state_->maybe_enlarged(grammar::vary(state_->options, program, ops, rng), rng),
+                            rng);
 }
 
 std::vector<Program> Generator::plain_calls() const {

@@ -16,9 +16,14 @@ namespace diverge {
 // The part of the grammar whose programs only a PyTorch can evaluate, from the folder `host`. Each gives
 // nothing if no valid program came out.
 struct HostGrammar {
-  std::function<std::optional<Program>(Program, const std::set<std::string>& focuses, Rng&)> add_host_code;
+  std::function<std::optional<Program>(Program, const std::set<std::string>& focuses, const std::string& cue,
+                                       Rng&)>
+      add_host_code;
   std::function<std::optional<Program>(const Program&, Rng&)> mutate;
   std::function<std::optional<Program>(const Program&, Rng&)> enlarge;
+  // As in host/cues.h.
+  std::function<std::vector<std::string>(std::string_view)> cues_in;
+  std::function<std::set<std::string>(const std::string&)> focuses_with;
 };
 
 struct GrammarOptions {
@@ -52,6 +57,9 @@ class Generator {
   std::optional<Program> generate_around(const std::vector<std::string>& ops, uint64_t seed) const;
   std::optional<Program> vary(const Program& program, const std::vector<std::string>& ops,
                               uint64_t seed) const;
+  // The words of a changed text that some host code has too, and a short program with such code.
+  std::vector<std::string> cues_in(std::string_view text) const;
+  std::optional<Program> generate_with(const std::string& cue, uint64_t seed) const;
   // Each of the user's own ops by itself, with and without gradients.
   std::vector<Program> plain_calls() const;
   // The catalog's ops on tensors and on sizes, and the callees of the foreign calls.

@@ -1,11 +1,16 @@
 #include "fuzz/grammar/steering.h"
 
 #include <algorithm>
+#include <array>
 
 #include "engine/core/rng.h"
 
 namespace diverge::grammar {
 namespace {
+
+// Whole kinds of program cannot be compiled or compared without these.
+constexpr std::array kNeededSettings = {"capture_", "fallback_random", "vec_isa_ok", "hook_guards",
+                                        "block",    "unroll_",         "persistent_"};
 
 // The op's name, and its neutral scalars and choices: x * 1 is another thing to a compiler than x * 3.
 uint64_t kind_of(const Node& node) {
@@ -57,7 +62,17 @@ std::vector<uint64_t> traits_of(const Program& program) {
 
 }  // namespace
 
-void Steering::note_known_bug(const Program& minimized) { ++recipes_[traits_of(minimized)]; }
+void Steering::note_known_bug(const Program& minimized) {
+  ++recipes_[traits_of(minimized)];
+  // A fault behind an optional setting shows with many ops, each of which would be minimized in turn.
+  std::vector<uint64_t> optional;
+  for (const auto& [setting, value] : minimized.options.settings) {
+    const auto is_it = [&](const char* part) { return setting.find(part) != std::string::npos; };
+    if (std::ranges::none_of(kNeededSettings, is_it)) optional.push_back(hash_text(setting));
+  }
+  std::ranges::sort(optional);
+  if (!optional.empty()) ++recipes_[optional];
+}
 
 void Steering::note_run(const Program& program, bool wasted) {
   for (uint64_t trait : traits_of(program)) {

@@ -43,6 +43,7 @@ _ASKED_IN_AN_OP = re.compile(
 
 _ASKED_AT = re.compile(r"^Caused by:.*\(([\w/]+\.py):\d+ in (\w+)\)$", re.MULTILINE)
 
+_TRITON_ERRORS = "triton.compiler.errors"
 _GIVEN_NONE = "an op of the captured graph is given None"
 
 # Inductor names a generated file by its hash, in a folder that is gone when the run ends.
@@ -82,7 +83,7 @@ def describe(error: BaseException, compiled: bool) -> Json:
     if needs_value and not _frames(innermost):
         frames += [_Frame(*place) for place in _ASKED_AT.findall(_text(innermost))]
     # Every kernel is compiled from the same frame, and Triton's own words tell its faults apart.
-    if any(type(cause).__module__ == "triton.compiler.errors" for cause in chain):
+    if any(type(cause).__module__ == _TRITON_ERRORS for cause in chain):
         frames.append(_Frame("triton", "compile"))
     return {
         "kind": "crash" if _is_any(innermost, {"IllegalAccess"}) else "raised",
@@ -115,6 +116,9 @@ def _text(error: BaseException) -> str:
 def _message(error: BaseException) -> str:
     """Failures of the C++ compiler, or of an op on fake tensors, all read alike, so the cause goes first."""
     text = _GENERATED_FILE.sub("inductor/generated", _text(error))
+    # Triton's own begin with a place and with lines of the kernel.
+    if type(error).__module__ == _TRITON_ERRORS and getattr(error, "error_message", None):
+        return f"{vars(error)['error_message']}\n{text}"
     # Each op has words of its own for this one fault.
     callers = [frame.file for frame in _frames(error) if frame.file not in _OP_WRAPPERS]
     if "NoneType" in text and callers[-1:] == ["fx/interpreter.py"]:

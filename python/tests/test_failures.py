@@ -115,3 +115,5 @@ def test_an_error_of_tritons_front_end_has_a_place_of_its_own():
     error = type("CompilationError", (Exception,), {"__module__": "triton.compiler.errors"})("at 3:4")
     failure = failures.describe(raised(error, cause=ValueError("no atomic_add")), compiled=True)
     assert (failure["message"], failure["frame"]) == ("no atomic_add", "triton:compile")
+    error.__cause__, error.error_message = None, "shapes differ"
+    assert failures.describe(raised(error), compiled=True)["message"] == "shapes differ\nat 3:4"

@@ -3,6 +3,7 @@
 
 #include "engine/core/text.h"
 #include "fuzz/grammar/generator.h"
+#include "fuzz/grammar/host/cues.h"
 #include "fuzz/grammar/host/rules.h"
 #include "oracles/torch/reader/reader.h"
 
@@ -41,6 +42,14 @@ TEST(Rules, EveryExpansionIsPythonThatAProgramCanHold) {
     }
     EXPECT_GT(drawn, 400) << focus;
   }
+}
+
+TEST(Cues, AreThePartsOfNamesThatFewRulesCall) {
+  EXPECT_THAT(grammar::cues_in("GuardBuilder.HASATTR"), testing::ElementsAre("hasattr"));
+  EXPECT_THAT(grammar::cues_in("needs_hooks = frobnicate(sum)"), testing::ElementsAre("hook"));
+  EXPECT_THAT(grammar::focuses_with("hook"), testing::Contains("modules"));
+  EXPECT_TRUE(grammar::has_cue("m.register_forward_hook(f)", "hook"));
+  EXPECT_FALSE(grammar::has_cue("hook = unhooked(f)", "hook"));
 }
 
 TEST(Rules, TheirFocusesNeedPyTorch) { EXPECT_THROW(Generator({.focus = {"modules"}}), BadInput); }

@@ -241,6 +241,15 @@ class Expander {
 
 }  // namespace
 
+void for_each_rule_line(const std::function<void(const std::string&, const std::string&)>& visit) {
+  for (const auto& [name, alternatives] : all_rules()) {
+    for (const Alternative& each : alternatives) {
+      if (each.focus == kCommon) continue;
+      for (const std::string& line : each.lines) visit(each.focus, line);
+    }
+  }
+}
+
 Scene draw_scene(const std::string& rule, const std::set<std::string>& focuses, int calls, const Words& facts,
                  Rng& rng) {
   return Expander(focuses, calls, facts, rng).scene_of(rule);

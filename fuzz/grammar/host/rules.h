@@ -1,7 +1,8 @@
-// The grammar of host code. Its rules are Python with holes, in the .rules files of this folder, each named after
-// its focus. docs/extending.md explains the notation.
+// The grammar of host code. Its rules are Python with holes, in the .rules files of this folder, each named
+// after its focus. docs/extending.md explains the notation.
 #pragma once
 
+#include <functional>
 #include <map>
 #include <set>
 #include <string>
@@ -27,5 +28,8 @@ struct Scene {
 // Throws Unsupported if the expansion does not end, or if the focuses have no such rule.
 Scene draw_scene(const std::string& rule, const std::set<std::string>& focuses, int calls,
                  const std::map<std::string, std::string>& facts, Rng& rng);
+
+// Visits the lines of the rules that belong to a focus, each with that focus.
+void for_each_rule_line(const std::function<void(const std::string&, const std::string&)>& visit);
 
 }  // namespace diverge::grammar

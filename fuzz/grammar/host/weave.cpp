@@ -4,6 +4,7 @@
 
 #include "engine/core/text.h"
 #include "engine/ir/edit.h"
+#include "fuzz/grammar/host/cues.h"
 #include "fuzz/grammar/host/rules.h"
 #include "oracles/literal.h"
 #include "oracles/torch/reader/reader.h"
@@ -187,6 +188,21 @@ void add_subject(Program& program, Rng& rng) {
   }
 }
 
+// Drawing costs a thousandth of compiling. Throws Unsupported if none has the cue.
+Scene scene_with(const std::string& cue, const std::function<Scene()>& draw) {
+  constexpr int kDraws = 150;
+  if (cue.empty()) return draw();
+  for (int i = 0; i < kDraws; ++i) {
+    try {
+      Scene scene = draw();
+      if (has_cue(scene.state + join(scene.setups, "") + scene.body, cue)) return scene;
+    } catch (const Unsupported&) {
+      continue;
+    }
+  }
+  throw Unsupported("no scene");
+}
+
 size_t size_of(const Program& program) {
   size_t size = 0;
   for_each_node(program.function.body, [&](const Node& node) { size += is_glue(node) ? 0 : 1; });
@@ -195,7 +211,8 @@ size_t size_of(const Program& program) {
 
 }  // namespace
 
-std::optional<Program> weave(Program program, const Focuses& focuses, int scenes, Target& target, Rng& rng) {
+std::optional<Program> weave(Program program, const Focuses& focuses, int scenes, Target& target, Rng& rng,
+                             const std::string& cue) {
   std::optional<Values> values = target.inspect(program);
   if (values && sites_in(program.function, *values).empty()) {
     add_subject(program, rng);
@@ -211,8 +228,10 @@ std::optional<Program> weave(Program program, const Focuses& focuses, int scenes
     const std::map<std::string, std::string> facts = {
         {"n", std::to_string(subject.sizes.back())}, {"dtype", fmt::format("torch.{}", name(subject.dtype))}};
     try {
-      const Scene scene = draw_scene(site.slice.empty() ? "scene" : "wrap", focuses,
-                                     static_cast<int>(values->size()), facts, rng);
+      const Scene scene = scene_with(cue, [&] {
+        return draw_scene(site.slice.empty() ? "scene" : "wrap", focuses, static_cast<int>(values->size()),
+                          facts, rng);
+      });
       Program candidate = with_scene(program, site, scene, rng);
       if (size_of(candidate) > size_of(program) + kLongestScene) continue;
       std::optional<Values> seen = target.inspect(candidate);
