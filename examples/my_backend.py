@@ -4,7 +4,7 @@ import torch
 from torch._dynamo.backends.common import aot_autograd
 
 
-def lower(graph, inputs):
+def lower(graph: torch.fx.GraphModule, inputs: object) -> torch.fx.GraphModule:
     for node in graph.graph.nodes:
         if node.target is torch.ops.aten.sub.Tensor:
             node.kwargs = {}

@@ -175,11 +175,11 @@ Program generate_around(const GrammarOptions& options, const std::vector<std::st
   return finish(g);
 }
 
-Program plain_call(const GrammarOptions& options, const ForeignCall& call, bool with_grad, Rng& rng) {
+Program plain_call(const GrammarOptions& options, const ForeignCall& call, Operands operands, Rng& rng) {
   Style style{.dtypes = {DType::Float32}, .extents = {fixed(2)}, .ranks = {1}, .only_listed_ops = true};
-  style.themes.set(static_cast<int>(Theme::Grad), with_grad);
+  style.themes.set(static_cast<int>(Theme::Grad), operands == Operands::WithGrad);
   Builder g(options, std::move(style), rng);
-  call_foreign(g, call, true);
+  call_foreign(g, call, operands != Operands::Drawn);
   return finish(g);
 }
 

@@ -9,8 +9,11 @@ namespace diverge::grammar {
 // A new program that calls some of `ops`, which are names as `node_name` gives them.
 Program generate_around(const GrammarOptions& options, const std::vector<std::string>& ops, Rng& rng);
 
-// The call alone, with its sample's own operands, which require grad or not.
-Program plain_call(const GrammarOptions& options, const ForeignCall& call, bool with_grad, Rng& rng);
+// The sample's own values, the same requiring grad, or others of either sign.
+enum class Operands : uint8_t { Own, WithGrad, Drawn };
+
+// A program of that call alone.
+Program plain_call(const GrammarOptions& options, const ForeignCall& call, Operands operands, Rng& rng);
 
 // The same computation with other attributes, dtypes, sizes, layouts, values or observations. Statements that
 // call one of `ops` change most.

@@ -195,8 +195,12 @@ std::vector<Program> Generator::plain_calls() const {
   std::map<std::string, int> counts;
   for (const ForeignCall& call : state_->options.foreign) {
     if (!grammar::is_preloaded(call) || ++counts[call.op] > kMostPerOp) continue;
-    if (counts[call.op] == 1) programs.push_back(grammar::plain_call(state_->options, call, true, rng));
-    programs.push_back(grammar::plain_call(state_->options, call, false, rng));
+    const auto add = [&](grammar::Operands operands) {
+      programs.push_back(grammar::plain_call(state_->options, call, operands, rng));
+    };
+    if (counts[call.op] == 1) add(grammar::Operands::WithGrad);
+    // Guessed values are all positive.
+    add(counts[call.op] % 2 == 1 ? grammar::Operands::Own : grammar::Operands::Drawn);
   }
   std::erase_if(programs, [](const Program& program) { return count_ops(program) == 0; });
   return programs;

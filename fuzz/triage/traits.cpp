@@ -29,7 +29,9 @@ constexpr std::array<Spellings, 7> kSpellings = {{
     {"permute", "permute transpose t movedim"},
     {"constant tensor", "full ones zeros full_like ones_like zeros_like"},
     {kWrite, "add_ sub_ mul_ neg_ fill_ zero_ setitem"},
-    {"random draw", "torch.rand torch.randn torch.randint torch.randperm torch.bernoulli torch.normal rand_like torch.randn_like"},
+    {"random draw",
+     "torch.rand torch.randn torch.randint torch.randperm torch.bernoulli torch.normal rand_like "
+     "torch.randn_like"},
 }};
 
 const Tensor* tensor_of(Ref ref, const std::vector<CallValues>& values) {
@@ -118,7 +120,8 @@ void add_option_conditions(const Program& program, std::set<std::string>& condit
     // What is captured follows from the ops, and fullgraph captures it too.
     if (setting == "dynamo.assume_static_by_default") {
       conditions.insert("dynamic");
-    } else if (setting == "functorch.aggressive_recomputation" || setting == "functorch.activation_memory_budget") {
+    } else if (setting == "functorch.aggressive_recomputation" ||
+               setting == "functorch.activation_memory_budget") {
       conditions.insert("more recomputation");
     } else if (!setting.starts_with("dynamo.capture_") && !setting.ends_with("vec_isa_ok")) {
       conditions.insert(setting);

@@ -96,7 +96,9 @@ def test_check_sees_a_regression_behind_an_old_bug(diverge, torch_python, tonigh
 def test_a_backend_answers_only_for_what_it_adds(diverge, torch_python):
     shutil.copy(ROOT / "examples" / "my_backend.py", diverge.directory)
     (diverge.directory / ".venv").symlink_to(Path(torch_python).parents[1])
-    summary = walk_through(diverge, "Does my backend miscompile?", "--ops", "sub", "--count", "12", "--seed", "1")
+    summary = walk_through(
+        diverge, "Does my backend miscompile?", "--ops", "sub", "--count", "12", "--seed", "1"
+    )
     finding = next(each for each in summary["findings"] if each["regression"])
     assert "alpha=" in finding["title"] and finding["stage"] == "mine"
     assert summary["changed"]["reached"] == summary["changed"]["lines"] > 0

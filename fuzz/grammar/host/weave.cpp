@@ -252,7 +252,7 @@ std::string draw_backend(const Focuses& focuses, Rng& rng) {
   // The shares that stop after Dynamo, and after AOTAutograd.
   static const std::map<std::string, std::pair<double, double>> kShares = {
       {"python", {0.8, 0.12}},       {"modules", {0.1, 0.25}},     {"autocast", {0.2, 0.45}},
-      {"control-flow", {0.03, 0.3}}, {"transforms", {0.12, 0.55}}, {"random", {0.15, 0.2}}};
+      {"control-flow", {0.05, 0.5}}, {"transforms", {0.12, 0.55}}, {"random", {0.15, 0.2}}};
   const auto& [dynamo, aot] = kShares.at(*std::ranges::min_element(
       focuses, {}, [](const std::string& focus) { return kShares.at(focus).first; }));
   return std::vector<std::string>{"eager", "aot_eager", ""}[rng.weighted({dynamo, aot, 1 - dynamo - aot})];
