@@ -67,7 +67,12 @@ UNARY(log, log) UNARY(log2, log2) UNARY(log10, log10) UNARY(log1p, log1p)
 UNARY(sin, sin) UNARY(cos, cos) UNARY(tan, tan) UNARY(asin, asin) UNARY(acos, acos) UNARY(atan, atan)
 UNARY(sinh, sinh) UNARY(cosh, cosh) UNARY(tanh, tanh) UNARY(asinh, asinh) UNARY(acosh, acosh) UNARY(atanh, atanh)
 UNARY(erf, erf) UNARY(erfc, erfc) UNARY(lgamma, lgamma)
-BINARY(atan2, atan2) BINARY(hypot, hypot) BINARY(copysign, copysign) BINARY(rem, fmod) BINARY(pow, pow)
+BINARY(atan2, atan2) BINARY(copysign, copysign) BINARY(rem, fmod) BINARY(c_hypot, hypot) BINARY(c_pow, pow)
+// The C library makes these exceptions only for a NaN that is quiet.
+#define IGNORING_NAN(T)                                                                              \
+  FUNCTION T op_pow(T x, T y) { return y == 0 || x == 1 ? T(1) : op_c_pow(x, y); }                   \
+  FUNCTION T op_hypot(T x, T y) { return op_c_hypot(x == x ? x : x - x, y == y ? y : y - y); }
+IGNORING_NAN(f32) IGNORING_NAN(f64)
 FUNCTION bool op_signbit(f32 x) { return bit_cast<i32>(x) < 0; }
 FUNCTION bool op_signbit(f64 x) { return bit_cast<i64>(x) < 0; }
 

@@ -47,10 +47,11 @@ T float_function(ScalarOp op, T x, T y) {
     case ScalarOp::Neg: return -x;
     case ScalarOp::Abs: return std::abs(x);
     case ScalarOp::Atan2: return std::atan2(x, y);
-    case ScalarOp::Hypot: return std::hypot(x, y);
+    // The C library makes these two exceptions only for a NaN that is quiet.
+    case ScalarOp::Hypot: return std::isinf(x) || std::isinf(y) ? T(INFINITY) : std::hypot(x, y);
+    case ScalarOp::Pow: return y == 0 || x == 1 ? T(1) : std::pow(x, y);
     case ScalarOp::CopySign: return std::copysign(x, y);
     case ScalarOp::Rem: return std::fmod(x, y);
-    case ScalarOp::Pow: return std::pow(x, y);
     case ScalarOp::Min: return std::isnan(y) || y < x ? y : x;
     case ScalarOp::Max: return std::isnan(y) || y > x ? y : x;
     default: reject(op, sizeof(T) == 4 ? DType::Float32 : DType::Float64);

@@ -111,12 +111,15 @@ int64_t integer_power(int64_t base, int64_t exponent) {
   return power;
 }
 
+// The C library makes these exceptions only for a NaN that is quiet.
+double real_power(double x, double y) { return y == 0 || x == 1 ? 1 : std::pow(x, y); }
+
 Tensor pow(const Call& call) {
   call.require(call.is_tensor(0) || call.is_tensor(1), "one operand must be a tensor");
   const DType dtype = call.compute_type();
   if (call.is_tensor(1)) {
     if (!is_float(dtype)) return map<int64_t>(call, integer_power);
-    return map<double>(call, [](double x, double y) { return std::pow(x, y); });
+    return map<double>(call, real_power);
   }
   const double exponent = call[1].number();
   if (!is_float(dtype)) {
@@ -127,7 +130,7 @@ Tensor pow(const Call& call) {
   if (std::abs(exponent) == 0.5 && dtype != DType::Float16) {
     return map<double>(call, [=](double x) { return exponent > 0 ? std::sqrt(x) : 1 / std::sqrt(x); });
   }
-  return map<double>(call, [](double x, double y) { return std::pow(x, y); });
+  return map<double>(call, real_power);
 }
 
 // A count outside [0, bits) shifts everything out.
@@ -195,7 +198,9 @@ void add_binary_kernels(KernelTable& table) {
   table.add("complex", make_complex);
 
   table.add("atan2", binary({[](double x, double y) { return std::atan2(x, y); }}));
-  table.add("hypot", binary({[](double x, double y) { return std::hypot(x, y); }}));
+  table.add("hypot", binary({[](double x, double y) {
+              return std::isinf(x) || std::isinf(y) ? INFINITY : std::hypot(x, y);
+            }}));
   table.add("copysign", binary({[](double x, double y) { return std::copysign(x, y); }}));
   table.add("logaddexp", binary({log_add_exp}));
   table.add("xlogy", binary({xlogy}));
