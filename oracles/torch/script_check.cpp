@@ -238,6 +238,7 @@ class ScriptJudge {
 json script_request(const ScriptCommand& command, const std::string& backend) {
   json script = {{"is_module", command.is_module}, {"arguments", command.arguments}};
   if (command.text) script["text"] = *command.text;
+  if (command.products) script["products"] = *command.products;
   return {{"path", command.path}, {"backend", backend}, {"script", script}};
 }
 

@@ -3,7 +3,9 @@
 import functools
 import random
 import types
+from unittest import mock
 
+import numpy
 import pytest
 import torch
 
@@ -130,3 +132,28 @@ def test_a_result_is_looked_into_or_else_named():
     side = observed(lambda: {"a": types.SimpleNamespace(n=3), "b": lambda: None})
     assert scalars(side, "output")["out0.a.n"] == 3
     assert side.unseen == ("out0.b is a function, which cannot be looked into",)
+
+
+def test_a_rehearsal_leaves_alone_a_compiled_module_a_mock_and_numpys_generators():
+    norm = torch.compile(torch.nn.BatchNorm1d(2), backend="eager")
+    hook, generator = mock.Mock(), numpy.random.default_rng(1)
+
+    def function(x):
+        hook(x)
+        return norm._orig_mod(x) * generator.random()
+
+    snapshot = snapshot_of(function, torch.arange(4.0).view(2, 2))
+    assert torch.equal(rehearse(snapshot), rehearse(snapshot))
+    assert (norm.num_batches_tracked, hook.call_count, hook.mock_calls) == (0, 0, [])
+
+
+def test_a_global_of_another_of_the_users_modules_is_put_back(monkeypatch, tmp_path):
+    helpers = types.ModuleType("helpers")
+    vars(helpers).update(__file__=str(tmp_path / "helpers.py"), step=0)
+    monkeypatch.setitem(globals(), "helpers", helpers)
+    rehearse(snapshot_of(eval("lambda: setattr(helpers, 'step', helpers.step + 1)", globals())))
+    assert helpers.step == 0
+
+
+def test_an_iterator_that_cannot_be_copied_is_an_obstacle():
+    assert "iterator" in snapshot_of(next, enumerate([1])).obstacle

@@ -147,6 +147,32 @@ WRONG = {
 }
 
 NOT_WRONG = {
+    "reentrant-checkpoint": (
+        "inconclusive",
+        "a backward pass makes a compiled call",
+        """
+        from torch.utils.checkpoint import checkpoint
+        f = torch.compile(torch.sin, backend="eager")
+        checkpoint(f, x.requires_grad_(), use_reentrant=True).sum().backward()
+        """,
+    ),
+    "other-checkpoint": (
+        "agree",
+        "",
+        """
+        from torch.utils.checkpoint import checkpoint
+        f = torch.compile(torch.sin, backend="aot_eager")
+        checkpoint(f, x.requires_grad_(), use_reentrant=False).sum().backward()
+        """,
+    ),
+    "compiled-module-inside": (
+        "agree",
+        "",
+        """
+        norm = torch.compile(nn.BatchNorm1d(3), backend="eager")
+        torch.compile(lambda x: norm(x) + norm.running_mean, backend="eager")(x).sum().backward()
+        """,
+    ),
     "training-with-dropout": (
         "agree",
         "",

@@ -153,13 +153,19 @@ def test_what_no_program_can_express_is_reduced_as_source(diverge, torch_python)
         def unrelated():
             return json.dumps([1, 2])
         print(unrelated())
+        kept = {}
+        kept.update(torch.load("kept.pt"))
+        torch.save(kept, "kept.pt")
+        open("log.txt", "w").close()
         def f(x):
             x = x.cos()
             return x.sin()
         print(torch.compile(f, backend=backend)(torch.ones(3)))
         """
     diverge.write("own.py", textwrap.dedent(script))
+    run(torch_python, "-c", "import torch; torch.save({'precious': 1}, 'kept.pt')", cwd=diverge.directory)
     assert diverge.json("minimize", "own.py", "--python", torch_python, "-o", "small.py")["lines"] <= 25
+    assert b"precious" in (diverge.directory / "kept.pt").read_bytes()
     text = (diverge.directory / "small.py").read_text()
     assert "json" not in text and ("cos" in text) != ("sin" in text)
     assert "AssertionError" in run(torch_python, "small.py", cwd=diverge.directory, status=1).stderr
@@ -182,6 +188,16 @@ LOADED = "torch.export.load('ramp.pt2').module()(torch.randn({}, 3))"
 EXPORTS = {
     "healthy": ("agree", "return x.sin()", LOADED.format(7)),
     "out-of-range": ("inconclusive", "return x.sin()", LOADED.format(70)),
+    "edited": (
+        "inconclusive",
+        "return x.sin()",
+        "edited = program.module(); edited.recompile(); edited(x)",
+    ),
+    "misnamed-package": (
+        "inconclusive",
+        "return x.sin()",
+        "torch._inductor.aoti_compile_and_package(program, package_path='ramp.so')",
+    ),
     "refused": ("inconclusive", "return x if x.sum() > 0 else -x", ""),
     "size-baked-in": (
         "wrong-value",

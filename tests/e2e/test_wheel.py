@@ -58,6 +58,13 @@ def test_pytest_fails_only_the_test_with_the_wrong_call(environment, tmp_path):
     assert "test_suite.py:6" in output and "1 diverge, 1 agree" in output
 
 
+def test_pytest_charges_a_wrong_call_on_import_to_its_file(environment, tmp_path):
+    tests = "torch.compile(torch.sin, backend=off)(torch.ones(2))\n@pytest.mark.skip\ndef test_it(): pass\n"
+    (tmp_path / "test_suite.py").write_text(PRELUDE + tests)
+    output = run(environment / "pytest", "--diverge", cwd=tmp_path, status=2).stdout
+    assert "ERROR collecting test_suite.py" in output and "wrong-value" in output
+
+
 def test_check_leaves_the_model_as_it_was(environment, tmp_path):
     script = """
         model = torch.nn.Sequential(torch.nn.Linear(200, 200), torch.nn.BatchNorm1d(200), torch.nn.Dropout())
@@ -71,6 +78,9 @@ def test_check_leaves_the_model_as_it_was(environment, tmp_path):
         assert (wrong.verdict, wrong.kind) == ("diverge", "wrong-value"), wrong
         assert (wrong.where["module"], wrong.where.op) == ("0", "linear"), wrong
         assert all(map(torch.equal, before, state())) and model[0].weight.grad is None
+        hooked = torch.compile(torch.nn.Tanh(), backend="eager")
+        hooked.register_forward_hook(lambda module, inputs, result: result * 2)
+        assert diverge.check(hooked, x).verdict == "agree"
         assert diverge.check(lambda x, fn: x.sum(0) * fn, x, fn=2).verdict == "agree"
         """
     run(environment / "python", "-c", PRELUDE + textwrap.dedent(script), cwd=tmp_path)

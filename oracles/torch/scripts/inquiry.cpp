@@ -20,7 +20,7 @@ const std::vector<RecordedOp>& Inquiry::ops() {
   backend_ = answer->head.at("backend");
   for (const json& op : answer->head.at("ops")) {
     ops.push_back({decode_place(op), op.at("layer"), op.at("signature"), op.at("family"), op.at("size"),
-                   op.at("is_half"), op.at("is_view"), op.at("is_differentiable")});
+                   op.at("is_half"), op.at("is_view")});
   }
   return ops;
 }

@@ -14,7 +14,7 @@ struct RecordedOp {
   // Equal for ops that a compiler cannot tell apart, and for those that differ only in sizes and numbers.
   std::string signature, family;
   int64_t size = 0;  // of its results, in bytes
-  bool is_half = false, is_view = false, is_differentiable = false;
+  bool is_half = false, is_view = false;
 };
 
 struct RecordedLayer {

@@ -24,7 +24,9 @@ class Reducer {
       throw BadInput("{} does not diverge every time, so it cannot be minimized", command_.path);
     best_.verdict = original.verdict;
     complaint_ = original.complaint;
-    eager_complaint_ = eager_complaint(command_);
+    const json eager = run_eagerly(command_);
+    eager_complaint_ = eager.value("complaint", json());
+    command_.products = eager.value("products", std::vector<std::string>());
     try {
       best_.finished = shrink();
       if (complaint_.empty() && is_silent(best_.verdict.kind)) {
@@ -58,18 +60,17 @@ class Reducer {
     return reply.messages.at(0).head;
   }
 
-  // Nothing if it dies. This takes a fraction of what compiling does, and rules out most candidates.
-  std::optional<json> eager_complaint(const ScriptCommand& command) {
+  // Empty if it dies. This takes a fraction of what compiling does, and rules out most candidates.
+  json run_eagerly(const ScriptCommand& command) {
     const Reply reply =
         runtime_.run(Lane::Fresh, "scripts.launch.run_eagerly", script_request(command, ""), kEagerLimits);
-    return reply.death ? std::nullopt : std::optional(reply.messages.at(0).head.at("complaint"));
+    return reply.death ? json::object() : reply.messages.at(0).head;
   }
 
   bool accept(const std::string& text) {
     ScriptCommand candidate = command_;
     candidate.text = text;
-    const std::optional<json> eager = eager_complaint(candidate);
-    if (eager != eager_complaint_) return false;
+    if (run_eagerly(candidate).value("complaint", json()) != eager_complaint_) return false;
     try {
       const ScriptReport report = options_.check(candidate);
       const Verdict& verdict = report.verdict;
@@ -89,7 +90,7 @@ class Reducer {
   const SourceOptions& options_;
   ReducedSource best_;
   std::string complaint_;
-  std::optional<json> eager_complaint_;
+  json eager_complaint_;
   json tried_ = json::array();
 };
 

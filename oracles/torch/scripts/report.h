@@ -16,6 +16,8 @@ struct ScriptCommand {
   bool is_module = false;
   std::vector<std::string> arguments;
   std::optional<std::string> text;  // stands in for the file's
+  // If the text has lost statements, the only existing files and folders that it may change.
+  std::optional<std::vector<std::string>> products;
 };
 
 // Which diverging calls a repro is cut out of.

@@ -27,6 +27,11 @@ class Origin(NamedTuple):
     snapshot: Snapshot  # of the module's call on the example, before it was exported
     autocast: Any
     program: Any = None  # the ExportedProgram, which knows what other inputs are in range
+    state: dict[str, Any] | None = None  # its parameters and buffers, once they have been built in
+
+    def built_in(self) -> Origin:
+        """A program shares these with its module, which may have changed them since it was exported."""
+        return self._replace(state={name: t.detach().clone() for name, t in self.program.state_dict.items()})
 
 
 class Artifact:
@@ -102,7 +107,7 @@ class Artifact:
         arguments = pytree.tree_map(lambda leaf: leaf, deployed[1:])
         if _form(arguments) != _form(origin.snapshot.invocation[1:]):
             self._require_in_range(arguments)
-        current = _tensors(self._module) if self._module else {}
+        current = _tensors(self._module) if self._module else origin.state or {}
         with origin.snapshot.rehearsal() as rehearsal:
             for name, tensor in _tensors(rehearsal.invocation.function).items():
                 if name in current and not torch.equal(tensor, current[name].to(tensor)):

@@ -126,7 +126,7 @@ def _state(snapshot: Snapshot, run: Rehearsal, describer: Describer) -> Iterator
 def _changes(place: Place, before: dict[Any, Any], after: dict[Any, Any], run: Rehearsal) -> Iterator[Any]:
     kind = place.holder.kind
     if kind == "stream":
-        # A compiler is free to draw less from a torch.Generator.
+        # A compiler is free to draw less from a torch.Generator, or from NumPy's.
         if isinstance(after[""].state, tuple) and after[""].state != before[""].state:
             yield _KEYS
         return

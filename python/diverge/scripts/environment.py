@@ -6,7 +6,7 @@ import ast
 import importlib.util
 import os
 import sys
-from typing import Any
+from typing import Any, Iterator
 
 from ..settings import CONFIG_MODULES, read_config
 
@@ -33,17 +33,39 @@ def _early_variables(tree: ast.Module) -> dict[str, str]:
     for statement in tree.body:
         if isinstance(statement, (ast.Import, ast.ImportFrom)) and "'torch" in ast.dump(statement):
             break
-        nodes = list(ast.walk(statement))
-        texts = [
-            node.value for node in nodes if isinstance(node, ast.Constant) and isinstance(node.value, str)
-        ]
-        if len(texts) == 2 and any(
-            isinstance(node, ast.Attribute) and node.attr == "environ" for node in nodes
-        ):
-            name, value = texts if texts[0].startswith("TORCH") else texts[::-1]
-            if name.startswith("TORCH"):
-                variables[name] = value
-    return variables
+        for name, value in _assignments(statement):
+            if isinstance(name, ast.Constant) and isinstance(value, ast.Constant):
+                variables[str(name.value)] = str(value.value)
+    return {name: value for name, value in variables.items() if name.startswith("TORCH")}
+
+
+def _assignments(statement: ast.stmt) -> Iterator[tuple[Any, Any]]:
+    """The names and values that a statement puts into os.environ whenever it runs."""
+    for target in statement.targets if isinstance(statement, ast.Assign) else ():
+        if isinstance(target, ast.Subscript) and _is_environ(target.value):
+            # Python 3.8 wraps a subscript.
+            key = (
+                target.slice
+                if isinstance(target.slice, ast.Constant)
+                else getattr(target.slice, "value", None)
+            )
+            yield key, vars(statement)["value"]
+    call = statement.value if isinstance(statement, ast.Expr) else None
+    if not (
+        isinstance(call, ast.Call) and isinstance(call.func, ast.Attribute) and _is_environ(call.func.value)
+    ):
+        return
+    if call.func.attr == "setdefault" and len(call.args) == 2:
+        if getattr(call.args[0], "value", None) not in tuple(os.environ):
+            yield call.args[0], call.args[1]
+    elif call.func.attr == "update":
+        yield from ((ast.Constant(keyword.arg), keyword.value) for keyword in call.keywords)
+        for table in call.args:
+            yield from zip(table.keys, table.values) if isinstance(table, ast.Dict) else ()
+
+
+def _is_environ(node: ast.expr) -> bool:
+    return "environ" in (getattr(node, "attr", None), getattr(node, "id", None))
 
 
 def _fresh_defaults(name: str) -> dict[str, Any]:

@@ -10,6 +10,7 @@ import importlib
 import importlib.util
 import io
 import os
+import traceback
 import weakref
 from typing import Any, Callable
 
@@ -21,7 +22,7 @@ from .artifacts import Artifact, Origin, exporting
 from .deployed import leaves
 from .effects import Side
 from .intercept import Interceptor, Phase
-from .reporter import Reporter
+from .reporter import Reporter, Unchecked
 from .snapshot import Invocation
 from .steps import Step
 
@@ -93,16 +94,26 @@ class Exporters:
         # Each graph module has a class of its own, whose __call__ is made anew when its graph is changed.
         getattr(module, "real_recompile", lambda: None)()
         self._watch(type(module), origin and Artifact(origin, "export", self._reporter, module))
+        self._replace(type(module), "recompile", self._recompile)
         return module
+
+    def _recompile(self, _: Reporter, real: Any, module: Any) -> Any:
+        code = real(module)
+        getattr(module, "real_recompile", lambda: None)()
+        self._watch(type(module), None)
+        return code
 
     def _package(
         self, reporter: Reporter, real: Any, exported_program: Any, *args: Any, **kwargs: Any
     ) -> Any:
         origin = self._origin(exported_program)
+        origin = origin and origin.built_in()
         try:
             path = real(exported_program, *args, **kwargs)
         except Exception as error:
             with reporter.carrying_on(), reporter.rehearsing():
+                if traceback.extract_tb(error.__traceback__)[-1].name == real.__name__:
+                    raise Unchecked(f"AOTInductor refuses its arguments: {error}") from None
                 if origin is not None:
                     reporter.submit(Step(Side([]), Side([], failures.describe(error, compiled=True))))
             raise
@@ -128,7 +139,7 @@ class Exporters:
         known = self._origin(model) if is_program else None
         with exporting(reporter, known.snapshot.invocation if known else example) as origins:
             program = real(model, args, f, **options)
-        origin = known if is_program else next(iter(origins), None)
+        origin = (known and known.built_in()) if is_program else next(iter(origins), None)
         if origin is None or (program is None and any(part.training for part in origin.snapshot.modules)):
             # The older exporter, which returns nothing, converts a model as it would be after eval().
             reporter.unchecked.append(_STRANGER if origin is None else "the model is traced in training mode")

@@ -36,6 +36,8 @@ def is_array(value: Any) -> bool:
 
 def is_machinery(value: Any) -> bool:
     qualified = f"{type(value).__module__}.{type(value).__name__}"
+    if isinstance(value, torch.nn.Module) or qualified.startswith("unittest.mock."):
+        return False
     return qualified.startswith(_MACHINERY) or isinstance(value, (type, types.ModuleType))
 
 
@@ -118,14 +120,20 @@ def _items(value: Any) -> Holder | None:
 
         return Holder(lambda: dict(enumerate(value)), refill, "members" if base is set else "items")
     if isinstance(value, torch.Generator):
-        return Holder(
-            lambda: {"": _Opaque(value.get_state())}, lambda saved: value.set_state(saved[""].state), "stream"
-        )
+        return _stream(value.get_state, value.set_state)
     if isinstance(value, random.Random):
-        return Holder(
-            lambda: {"": _Opaque(value.getstate())}, lambda saved: value.setstate(saved[""].state), "stream"
-        )
+        return _stream(value.getstate, value.setstate)
+    if numpy := sys.modules.get("numpy.random"):
+        if isinstance(value, numpy.RandomState):
+            return _stream(lambda: value.get_state(legacy=False), value.set_state)
+        if isinstance(value, numpy.Generator):
+            bits = value.bit_generator
+            return _stream(lambda: bits.state, lambda state: setattr(bits, "state", state))
     return None
+
+
+def _stream(read: Callable[[], Any], write: Callable[[Any], Any]) -> Holder:
+    return Holder(lambda: {"": _Opaque(read())}, lambda saved: write(saved[""].state), "stream")
 
 
 class _Opaque:

@@ -60,7 +60,6 @@ class Inquiry:
                 "op": op.name,
                 "layer": id(op.module) if op.module is not None else 0,
                 **{key: getattr(op, key) for key in ("signature", "family", "size", "is_half", "is_view")},
-                "is_differentiable": op.is_differentiable,
             }
             for op in self._recording.ops
         ]

@@ -67,6 +67,7 @@ class Phase(enum.Enum):
     SCRIPT = "calls go to the listener"
     EAGER = "compiled functions run as they were written"
     COMPILED = "compiled functions run compiled"
+    BACKWARD = "the same inside a backward pass, where nobody judges them"
 
 
 class Phases:
@@ -112,9 +113,14 @@ class Interceptor(Phases):
         self._process = os.getpid()
         self._exited_at_once = False
         self._child_called = mmap.mmap(-1, 1)  # shared with forks
+        self._missed: list[str] = []
 
-    def called_in_child(self) -> bool:
-        return bool(self._child_called[0])
+    def take_missed(self) -> list[str]:
+        """Why the listener has not heard of some calls."""
+        missed, self._missed = self._missed, []
+        missed += ["a child process makes compiled calls"] * self._child_called[0]
+        self._child_called[0] = 0
+        return missed
 
     def is_listening(self) -> bool:
         return self.listener is not None and self.phase is Phase.SCRIPT and os.getpid() == self._process
@@ -135,7 +141,7 @@ class Interceptor(Phases):
         sys.modules["__main__"], sys.argv = self.module, [self.path, *self._script.get("arguments", [])]
         torch.manual_seed(0)
         error = self._execute(main)
-        if self.calls > 0 or self.called_in_child():
+        if self.calls > 0 or self._child_called[0] or self._missed:
             return error
         if error is not None:
             raise BadRequest(
@@ -154,14 +160,24 @@ class Interceptor(Phases):
             self.calls += 1
             with self.entering(Phase.COMPILED):
                 return self.listener.call(eager, compiled)
+        elif self.phase is Phase.BACKWARD:
+            if not _recomputes_saved_tensors():
+                self._missed.append("a backward pass makes a compiled call, as reentrant checkpointing does")
+            with self.entering(Phase.COMPILED):
+                return eager._replace(function=compiled.function).run()
         return (eager if self.phase is Phase.EAGER else eager._replace(function=compiled.function)).run()
 
     def backward(self, backward: Backward) -> Any:
         if os.getpid() != self._process or self.listener is None:
             return backward.run()
         self.calls += compiles_autograd()
+
+        def run() -> Any:
+            with self.entering(Phase.BACKWARD if self.phase is Phase.COMPILED else self.phase):
+                return backward.run()
+
         with self.entering(Phase.COMPILED):
-            return self.listener.backward(backward)
+            return self.listener.backward(backward if compiles_autograd() else backward._replace(run=run))
 
     def _load(self) -> Callable[[], Any]:
         tree = source.parse(self.path, self._script.get("text"))
@@ -344,6 +360,14 @@ def _words(error: BaseException) -> str:
 def compiles_autograd() -> bool:
     module = sys.modules.get("torch._dynamo.compiled_autograd")
     return bool(getattr(module, "compiled_autograd_enabled", False))
+
+
+def _recomputes_saved_tensors() -> bool:
+    """Such a call repeats one that has been judged, and the gradients go through the first."""
+    places = (
+        (frame.f_globals.get("__name__"), frame.f_code.co_name) for frame, _ in traceback.walk_stack(None)
+    )
+    return ("torch.utils.checkpoint", "unpack_hook") in places
 
 
 def _called_by_user() -> bool:

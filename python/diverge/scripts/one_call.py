@@ -40,22 +40,33 @@ def check_call(function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict
         session.reporter.graphs_before = graphs_compiled()
     with contextlib.closing(session), intercept.standing_aside():
         snapshot = Snapshot(Invocation(original, args, kwargs), [])
-        # The judge has heard of whatever the call raises.
-        with snapshot.rehearsal() as rehearsal, contextlib.suppress(Exception):
-            result = session.checker.call(rehearsal.invocation, compiled)
-            roots = [tensor for tensor in output_tensors(result, snapshot).values() if tensor.requires_grad]
-            leaves = list({id(leaf): leaf for leaf in rehearsal.leaves if leaf is not None}.values())
-            if roots and leaves:
-                cotangents = list(map(repro.cotangent, roots))
-                run = functools.partial(torch.autograd.grad, roots, leaves, cotangents, allow_unused=True)
-                with torch.autocast(roots[0].device.type, enabled=False):
-                    session.checker.backward(Backward(roots, cotangents, leaves, False, run))
+        with snapshot.rehearsal() as rehearsal:
+            result = None
+            # The judge has heard of whatever the call raises.
+            with contextlib.suppress(Exception):
+                result = session.checker.call(rehearsal.invocation, compiled)
+            with session.reporter.carrying_on():
+                _differentiate(session, list(output_tensors(result, snapshot).values()), rehearsal.leaves)
         return session.result()
+
+
+def _differentiate(session: Session, results: list[Any], inputs: list[Any]) -> None:
+    roots = [tensor for tensor in results if tensor.requires_grad]
+    leaves = list({id(leaf): leaf for leaf in inputs if leaf is not None}.values())
+    if not roots or not leaves:
+        return
+    cotangents = list(map(repro.cotangent, roots))
+    run = functools.partial(torch.autograd.grad, roots, leaves, cotangents, allow_unused=True)
+    with torch.autocast(roots[0].device.type, enabled=False), contextlib.suppress(Exception):
+        session.checker.backward(Backward(roots, cotangents, leaves, False, run))
 
 
 def _both_ways(function: Any) -> tuple[Any, Compiled]:
     if isinstance(function, eval_frame.OptimizedModule):
-        original, context = function._orig_mod, function.dynamo_ctx
+        # The wrapper may have hooks of its own, and a stance then keeps it from compiling.
+        has_hooks = function._forward_hooks or function._forward_pre_hooks
+        original = function if has_hooks and lookup("set_stance", "compiler") else function._orig_mod
+        context = function.dynamo_ctx
     else:
         inner = getattr(function, "_compiled_call_impl", None) or function
         context = _context_of(inner)

@@ -26,8 +26,13 @@ def is_users(code: types.CodeType) -> bool:
 
 
 def is_users_class(cls: type) -> bool:
-    file = getattr(sys.modules.get(cls.__module__), "__file__", None)
-    return file is not None and _is_users_file(file)
+    return is_users_module(sys.modules.get(cls.__module__))
+
+
+def is_users_module(module: types.ModuleType | None) -> bool:
+    """A notebook's has no file."""
+    file = getattr(module, "__file__", None)
+    return module is sys.modules["__main__"] if file is None else _is_users_file(file)
 
 
 def _is_users_file(file: str) -> bool:

@@ -21,7 +21,7 @@ from . import holders
 from .ambient import Ambient
 from .copies import Copier, is_ready
 from .holders import Contents, Holder
-from .ownership import is_users, is_users_class
+from .ownership import is_users, is_users_class, is_users_module
 
 ATOMS = (type(None), bool, int, float, complex, str, bytes, torch.dtype, torch.device, torch.Size)
 
@@ -87,7 +87,7 @@ class Snapshot:
         self.frozen = _copy_all(self.tensors + self._others, Copier())
         self.lends = True  # rehearsals borrow the memory of `frozen`
         self.size = sum(t.numel() * t.element_size() for t in self.tensors if is_ready(t))
-        self.modules = [value for _, value in self._seen.values() if isinstance(value, torch.nn.Module)]
+        self.modules = [value for _, value in self._seen.values() if _is_model(value)]
         self.ambient = Ambient()
 
     def name_of(self, value: Any) -> str | None:
@@ -165,8 +165,9 @@ class Snapshot:
             self._others.append(value)
             self.buffers += [(name, value)] * observed
             return [], []
-        if isinstance(value, types.GeneratorType) and observed:
-            self.obstacle = f"{name} is a generator, which cannot be copied"
+        if _is_iterator(value) and observed:
+            sort = "a generator" if isinstance(value, types.GeneratorType) else "an iterator"
+            self.obstacle = f"{name} is {sort}, which cannot be copied"
         items = enumerate(value) if isinstance(value, (tuple, frozenset)) else ()
         parts = [("", type(value)), *((child_name(name, i), item) for i, item in items)]
         return [(name or "self", holder) for holder in holders.holders_of(value)], parts
@@ -184,6 +185,7 @@ class Snapshot:
             if observed and getattr(function, "_dynamo_marked_constant", False):
                 self.obstacle = f"the compiler is told to assume that {code.co_name} gives a constant"
             found.append(("", holders.mapping(function.__globals__, names)))
+            found += [(m.__name__, holders.mapping(vars(m), names)) for m in _named_modules(function, names)]
             found.append((code.co_name, holders.mapping(vars(function))))
             found.append((code.co_name, holders.attributes(function, ["__defaults__", "__kwdefaults__"])))
         return found, []
@@ -191,9 +193,27 @@ class Snapshot:
 
 def child_name(parent: str, key: Any) -> str:
     """Leaves out the steps that the user did not write."""
-    if not isinstance(key, (str, int)) or key in ("cell_contents", "_parameters", "_buffers", "_modules"):
+    unwritten = ("cell_contents", "_parameters", "_buffers", "_modules", "_orig_mod")
+    if not isinstance(key, (str, int)) or key in unwritten:
         return parent
     return f"{parent}.{key}" if parent else str(key)
+
+
+def _named_modules(function: types.FunctionType, names: list[str]) -> list[types.ModuleType]:
+    """The user's Python modules that the function can reach by these names, as in `package.module.counter`."""
+    modules: list[types.ModuleType] = []
+    namespaces = [function.__globals__]
+    while namespaces:
+        for value in map(namespaces.pop().get, names):
+            if isinstance(value, types.ModuleType) and value not in modules and is_users_module(value):
+                modules.append(value)
+                namespaces.append(vars(value))
+    return modules
+
+
+def _is_model(value: Any) -> bool:
+    """What torch.compile wraps around one would only lengthen each path."""
+    return isinstance(value, torch.nn.Module) and "_orig_mod" not in vars(value).get("_modules", ())
 
 
 def _inspect_class(cls: type) -> tuple[list[tuple[str, Holder]], list[tuple[str, Any]]]:
@@ -213,6 +233,11 @@ def is_buffer(value: Any) -> bool:
 def _is_context(value: Any) -> bool:
     """PyTorch's context managers note in themselves what to restore, and a compiler keeps that elsewhere."""
     return hasattr(type(value), "__enter__") and type(value).__module__.startswith("torch.")
+
+
+def _is_iterator(value: Any) -> bool:
+    """One of Python's own, whose position cannot be seen."""
+    return type(value).__module__ in ("builtins", "itertools") and hasattr(type(value), "__next__")
 
 
 def _is_copyable_iterator(value: Any) -> bool:

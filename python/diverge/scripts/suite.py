@@ -6,6 +6,7 @@ from typing import Any, Generator
 
 import pytest
 
+from ..result import Result
 from .exporters import Exporters
 from .intercept import Backward, Compiled, Interceptor
 from .reporter import Reporter
@@ -36,20 +37,34 @@ class Suite:
         self._session = self._session or Session(self._interceptor)
         return self._session.reporter
 
+    def _conclude(self) -> Result | None:
+        """Of the calls since the last time, if there were any."""
+        if missed := self._interceptor.take_missed():
+            self._reporter().unchecked += missed
+        session, self._session = self._session, None
+        try:
+            return None if session is None else session.result()
+        except RuntimeError as trouble:
+            pytest.exit(str(trouble), returncode=3)
+            raise
+
+    @pytest.hookimpl(hookwrapper=True)  # type: ignore[untyped-decorator, unused-ignore]
+    def pytest_make_collect_report(self) -> Generator[None, Any, None]:
+        report = (yield).get_result()
+        if (result := self._conclude()) is not None:
+            self._outcomes.append((report.nodeid, _outcome(result)))
+            if result.verdict == "diverge":
+                report.outcome, report.longrepr = "failed", result.text
+
     @pytest.hookimpl(hookwrapper=True)  # type: ignore[untyped-decorator, unused-ignore]
     def pytest_runtest_makereport(self, call: Any) -> Generator[None, Any, None]:
         report = (yield).get_result()
         # A fixture may make the call that the test then differentiates.
-        if self._session is None or (call.when == "setup" and report.passed):
+        result = None if call.when == "setup" and report.passed else self._conclude()
+        if result is None:
             return
-        session, self._session = self._session, None
-        try:
-            result = session.result()
-        except RuntimeError as trouble:
-            pytest.exit(str(trouble), returncode=3)
-        # Properties reach the main process under pytest-xdist, and JUnit reports.
-        outcome = {"verdict": result.verdict, "reason": result.reason, "calls": result.evidence["calls"]}
-        report.user_properties.append((_PROPERTY, outcome))
+        # Properties reach the main process under pytest-xdist.
+        report.user_properties.append((_PROPERTY, _outcome(result)))
         if result.verdict != "diverge":
             return
         if report.failed:
@@ -72,3 +87,7 @@ class Suite:
         for name, outcome in self._outcomes:
             if outcome["verdict"] == "inconclusive":
                 terminalreporter.line(f"NOT JUDGED {name}: {outcome['reason']}")
+
+
+def _outcome(result: Result) -> dict[str, Any]:
+    return {"verdict": result.verdict, "reason": result.reason, "calls": result.evidence["calls"]}
