@@ -122,9 +122,9 @@ ScriptRunner& Workbench::scripts() {
   return *scripts_;
 }
 
-Verdict Workbench::check_on_baseline(const ScriptCommand& script, const std::string& backend) {
+Verdict Workbench::check_on_baseline(const ScriptCommand& script, const CheckOptions& options) {
   try {
-    return baseline_scripts_->check(script, {.backend = backend}).verdict;
+    return baseline_scripts_->check(script, options).verdict;
   } catch (const BadInput& error) {
     return {.outcome = Outcome::Inconclusive, .reason = error.what()};
   }
@@ -146,12 +146,13 @@ ScriptReport Workbench::check_script(const ScriptCommand& command, CheckOptions 
   const bool is_forced = std::ranges::count(added, options_.backend) > 0;
   target().self_test(Route::Alone, added.empty() || is_forced ? options_.backend : added.front());
   Verdict there{.outcome = Outcome::Inconclusive};
-  if (!is_forced) there = check_on_baseline(command, options_.backend);
+  if (!is_forced)
+    there = check_on_baseline(command, {.backend = options_.backend, .most_calls = options.most_calls});
   // The script may name a backend that the baseline lacks.
   if (!added.empty() && there.outcome == Outcome::Inconclusive) {
     const std::vector<std::string> stock = target().foundations();
-    there = check_on_baseline(command,
-                              stock.back() == target().backends().front() ? stock.back() : stock.front());
+    const std::string& backend = stock.back() == target().backends().front() ? stock.back() : stock.front();
+    there = check_on_baseline(command, {.backend = backend, .most_calls = options.most_calls});
   }
   set_standing(verdict, there);
   // The baseline got this call right, and has another bug in a later one.

@@ -56,7 +56,7 @@ class Workbench {
   void annotate(Repro& repro);
 
  private:
-  Verdict check_on_baseline(const ScriptCommand& script, const std::string& backend);
+  Verdict check_on_baseline(const ScriptCommand& script, const CheckOptions& options);
   Repro repro_of_import(const ScriptCommand& command, const Verdict& verdict);
 
   std::string corpus_;

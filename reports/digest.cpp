@@ -217,8 +217,8 @@ std::string bisect_commands(const Finding& finding) {
   return fmt::format(
       "diverge export {0} -o {0}.dvg\ngit bisect start {1} {2}\n"
       "git bisect run sh -c 'pip install --no-build-isolation -e . || exit 125; diverge check --git-bisect "
-      "--python python {0}.dvg'",
-      finding.id, ends[2], ends[0]);
+      "--python python{3} {0}.dvg'",
+      finding.id, ends[2], ends[0], finding.best.build.device == "cuda" ? " --device cuda" : "");
 }
 
 std::string night_text(const Night& night) {

@@ -50,11 +50,9 @@ class Job {
       save_changed_lines(true);
       if (self_test_.broken && index_ == 0)
         intake_.offer({self_test_.broken->first, self_test_.broken->second});
-      if (slot_.deaths > 0) {
-        recover();
-      } else if (uses_earlier_runs()) {
-        intake_.resume(index_, options_.jobs);
-      }
+      const bool has_died = slot_.deaths > 0;
+      if (has_died) recover();
+      intake_.resume(index_, options_.jobs, has_died || !uses_earlier_runs());
       while (search_once()) {
         investigate(false);
         if (clock_seconds() > saved_ + kSaveSeconds) save();
@@ -243,6 +241,7 @@ class Job {
     search_seconds_ += clock_seconds() - start;
     searched_ += static_cast<int64_t>(batch.size());
     slot_.activity = Activity::Minimizing;
+    std::vector<Candidate> candidates;
     for (size_t i = 0; i < batch.size(); ++i) {
       const Verdict& verdict = runs[i].verdict;
       if (!goes_by_clock()) runs[i].seconds = 0;
@@ -257,8 +256,9 @@ class Job {
       const double news =
           verdict.outcome == Outcome::Agree ? consider_as_seed(batch[i], runs[i].features) : 0;
       record(origins[i], {1, runs[i].seconds, kWorthOfReach * std::min(1.0, news / kManyLines)});
-      if (verdict.diverges()) intake_.offer({std::move(batch[i]), verdict, origins[i]});
+      if (verdict.diverges()) candidates.push_back({std::move(batch[i]), verdict, origins[i]});
     }
+    intake_.offer_all(candidates);
     return true;
   }
 

@@ -75,6 +75,7 @@ std::vector<Specimen> collect(Target& target, std::vector<std::string> proven, d
     if (is_proven) deadline = clock_seconds() + seconds;
     fmt::print(stderr, "{} programs agree, and run {} lines\n", specimens.size(), seen.size());
   }
+  if (!proven.empty()) throw BadInput("stopped before the present seeds had all been run");
   return specimens;
 }
 

@@ -4,10 +4,8 @@
 
 namespace diverge {
 
-std::vector<std::string> Backlog::take_up(int job, int jobs) {
-  // So many leave a job time to search.
-  constexpr int kShare = 24;
-  const std::vector<std::string> all = corpus_.backlog(target_, kShare * jobs);
+std::vector<std::string> Backlog::take_up(int job, int jobs, int most) {
+  const std::vector<std::string> all = corpus_.backlog(target_, most * jobs);
   std::vector<std::string> share;
   for (size_t i = job; i < all.size(); i += jobs) share.push_back(all[i]);
   ours_.insert(share.begin(), share.end());

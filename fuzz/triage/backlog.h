@@ -15,7 +15,7 @@ class Backlog {
   Backlog(Corpus& corpus, std::string target) : corpus_(corpus), target_(std::move(target)) {}
 
   // One job's share of what earlier runs have left. It stays in the corpus until `keep_only` drops it.
-  std::vector<std::string> take_up(int job, int jobs);
+  std::vector<std::string> take_up(int job, int jobs, int most);
 
   // Stores these programs, and removes the others that this job has stored or taken up.
   void keep_only(std::set<std::string> programs);

@@ -70,22 +70,21 @@ class ComparedTarget final : public Target {
   }
 
   std::optional<Verdict> confirm_on_baseline(const Program& program) override {
-    return on_baseline({with_backend(program, stand_ins(program.options.backend).front())}, Route::Alone)
-        .front();
+    std::optional<Verdict> verdict;
+    for (const std::string& backend : stand_ins(program.options.backend)) {
+      Verdict next = on_baseline({with_backend(program, backend)}, Route::Alone).front();
+      if (next.diverges()) return next;
+      if (!verdict) verdict = std::move(next);
+    }
+    return verdict;
   }
 
   const Profile& profile() const override { return here_->profile(); }
-  std::vector<std::string> backends() override {
-    std::vector<std::string> usable = here_->backends();
-    // A built-in path whose packages the baseline lacks cannot be compared.
-    for (const std::string& path : compile_path_names()) {
-      if (std::ranges::count(there_->backends(), path) == 0) std::erase(usable, path);
-    }
-    return usable;
-  }
+  std::vector<std::string> backends() override { return here_->backends(); }
   std::vector<std::string> added_backends() override {
     std::vector<std::string> added = backends();
     for (const std::string& common : there_->backends()) std::erase(added, common);
+    for (const std::string& path : compile_path_names()) std::erase(added, path);
     return added;
   }
   std::vector<std::string> foundations() override { return here_->foundations(); }
@@ -126,6 +125,12 @@ class ComparedTarget final : public Target {
   std::vector<Verdict> on_baseline(const std::vector<Program>& programs, Route route) {
     std::vector<Verdict> verdicts;
     try {
+      for (const Program& program : programs) {
+        const std::string& path = program.options.backend;
+        if (std::ranges::count(compile_path_names(), path) > 0 &&
+            std::ranges::count(there_->backends(), path) == 0 && std::ranges::count(backends(), path) > 0)
+          throw BadInput("the baseline cannot take the path '{}'", path);
+      }
       if (route == Route::Alone) return {there_->confirm(programs.front())};
       for (Run& run : there_->search(programs)) verdicts.push_back(std::move(run.verdict));
     } catch (const BadInput& error) {

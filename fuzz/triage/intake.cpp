@@ -51,11 +51,16 @@ Intake::Intake(Corpus& corpus, Target& target, IntakeOptions options, IntakeHook
   }
 }
 
-void Intake::resume(int job, int jobs) {
+void Intake::resume(int job, int jobs, bool only_regressions) {
+  // So many leave a job time to search. A regression comes before searching.
+  constexpr int kShare = 24;
   if (!options_.minimize) return;
   for (size_t index = 0; index < backlogs_.size(); ++index) {
     const Standing standing = build_.baseline.empty() ? Standing::Unknown : static_cast<Standing>(index);
-    for (const std::string& text : backlogs_.at(index).take_up(job, jobs)) {
+    const bool are_regressions = standing == Standing::Regression;
+    if (only_regressions && !are_regressions) continue;
+    for (const std::string& text :
+         backlogs_.at(index).take_up(job, jobs, are_regressions ? Corpus::kMaxBacklog : kShare)) {
       try {
         // Its verdict is found when its turn comes, on what may be another build.
         requeue({.program = parse_program(text),
@@ -93,6 +98,15 @@ void Intake::offer(Candidate candidate) {
   }
   if (!options_.minimize) return store_raw(candidate);
   requeue(std::move(candidate));
+}
+
+void Intake::offer_all(std::span<const Candidate> candidates) {
+  try {
+    for (; !candidates.empty(); candidates = candidates.subspan(1)) offer(candidates.front());
+  } catch (const Interrupted&) {
+    for (const Candidate& candidate : candidates) requeue(candidate);
+    throw;
+  }
 }
 
 CandidateQueue* Intake::due_queue(bool all) {
@@ -313,7 +327,8 @@ bool Intake::conclude(const Candidate& candidate, const Confirmation& confirmati
   hooks_.on_stored();
   known_.reload();
   if (bug) ++bug->retries;
-  if (!bug && verdict.standing == Standing::Regression) hooks_.on_known(known_.all().at(id));
+  if (!bug && verdict.standing == Standing::Regression)
+    hooks_.on_known(known_.all().at(corpus_.finding(id).id));
   return is_news;
 }
 

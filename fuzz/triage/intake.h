@@ -48,8 +48,10 @@ class Intake {
   Intake(Corpus& corpus, Target& target, IntakeOptions options, IntakeHooks hooks);
 
   // Takes in one job's share of the backlog.
-  void resume(int job = 0, int jobs = 1);
+  void resume(int job = 0, int jobs = 1, bool only_regressions = false);
   void offer(Candidate candidate);
+  // If that is interrupted, the rest are queued.
+  void offer_all(std::span<const Candidate> candidates);
   // Queues it without looking at it.
   void postpone(Candidate candidate) { queue_.push(std::move(candidate)); }
   // Investigates candidates until searching is due its share of the time again; with `all`, until none is

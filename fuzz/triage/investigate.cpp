@@ -162,8 +162,9 @@ std::optional<Candidate> generalize(Target& target, const Program& program, cons
     if (!same_sort(seen, verdict) || seen.aspect != verdict.aspect || seen.standing != verdict.standing)
       continue;
     if (is_neutral && target.blame(general, seen).culprit != blame.culprit) continue;
-    // Another error, from another stage, is another bug.
-    if (seen.symptom == verdict.symptom || target.blame(general, seen).stage == blame.stage)
+    // What comes from another stage is another bug, unless it is the very same error.
+    if ((!is_silent(seen.kind) && seen.symptom == verdict.symptom) ||
+        target.blame(general, seen).stage == blame.stage)
       return Candidate{std::move(general), seen};
   }
   return std::nullopt;

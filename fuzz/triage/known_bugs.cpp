@@ -37,8 +37,11 @@ void KnownBugs::load(const Finding& finding) {
       finding.aliases, [&](const Alias& alias) { return !signatures_.contains(alias.signature); });
   for (const Alias& alias : finding.aliases) signatures_[alias.signature] = finding.id;
   bug.is_fixed = finding.state == State::Fixed;
-  bug.is_of_this_build = finding.best.build.id == build_.id;
-  if (!build_.baseline.empty()) {
+  const bool is_of_this_device = finding.best.build.device == build_.device;
+  bug.is_of_this_build = finding.best.build.id == build_.id && is_of_this_device;
+  if (!is_of_this_device) {
+    // It has to show that it fails here too.
+  } else if (!build_.baseline.empty()) {
     if (finding.last_build.id == build_.id && finding.last_build.baseline == build_.baseline &&
         (finding.last_seen >= started_ || backend_ == bug.smallest.options.backend)) {
       bug.still_fails = true;
@@ -67,6 +70,7 @@ void KnownBugs::add_example(KnownBug& bug, const Occurrence& occurrence) {
     signatures_.emplace(signature, bug.id);
   }
   bug.examples.push_back(std::move(example));
+  bug.fails_on.clear();
 }
 
 bool KnownBugs::still_fails(KnownBug& bug) {
@@ -92,6 +96,18 @@ bool KnownBugs::still_fails(KnownBug& bug) {
 bool KnownBugs::can_explain(KnownBug& bug, Standing standing) {
   if (!still_fails(bug)) return false;
   return standing == bug.standing || (standing == Standing::Unknown && bug.standing == Standing::Regression);
+}
+
+bool KnownBugs::fails_on_path_of(KnownBug& bug, const Program& program) {
+  const std::string& path = program.options.backend;
+  const auto fails = [&](Example example) {
+    if (std::exchange(example.program.options.backend, path) == path) return true;
+    const Verdict now = target_.search({&example.program, 1}).front().verdict;
+    return now.diverges() && manner_of(now) == manner_of(example.verdict);
+  };
+  if (!backend_.empty() || bug.kind == Kind::Hang) return true;
+  if (!bug.fails_on.contains(path)) bug.fails_on[path] = std::ranges::any_of(bug.examples, fails);
+  return bug.fails_on.at(path);
 }
 
 void KnownBugs::save_hits(const std::string& run) {
@@ -144,7 +160,9 @@ KnownBug* KnownBugs::twin_of(const Program& program, const Traits& traits, const
            manner_of(example.verdict) == manner;
   };
   for (auto& [id, bug] : bugs_) {
-    if (std::ranges::any_of(bug.examples, is_twin) && can_explain(bug, verdict.standing)) return &bug;
+    if (std::ranges::any_of(bug.examples, is_twin) && can_explain(bug, verdict.standing) &&
+        fails_on_path_of(bug, program))
+      return &bug;
   }
   return nullptr;
 }

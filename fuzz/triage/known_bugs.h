@@ -32,6 +32,7 @@ struct KnownBug {
   std::optional<bool> still_fails;
   Standing standing = Standing::Unknown;  // against this job's baseline, once it is known to fail still
   std::optional<bool> is_a_change;        // undoing the change that `blame` names cures it
+  std::map<std::string, bool> fails_on;   // by backend
 
   // In this job.
   int64_t hits = 0;
@@ -77,6 +78,9 @@ class KnownBugs {
   // Whether it still fails, and has the divergence's standing. A regression may also explain what the
   // baseline cannot run.
   bool can_explain(KnownBug& bug, Standing standing);
+
+  // Whether it shows with the program's backend. If not, the same ops go wrong there for another cause.
+  bool fails_on_path_of(KnownBug& bug, const Program& program);
 
   const std::map<std::string, KnownBug>& all() const { return bugs_; }
 

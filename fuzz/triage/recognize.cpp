@@ -22,7 +22,9 @@ KnownBug* by_isolation(Candidate& candidate, KnownBugs& known, Target& target) {
       if (!candidate.ruled_out.insert(next.traits).second) continue;
       part = strip_to(next.traits, target, candidate.program, *values, candidate.verdict);
       match = next;
-      if (part && known.can_explain(*match.bug, candidate.verdict.standing)) break;
+      if (part && known.can_explain(*match.bug, candidate.verdict.standing) &&
+          known.fails_on_path_of(*match.bug, *part))
+        break;
       part.reset();
     }
     if (!part) return nullptr;

@@ -220,5 +220,26 @@ TEST_F(Grouping, AFindingStoredUnderOlderRulesStaysKnown) {
   EXPECT_THAT(corpus.findings(), SizeIs(1));
 }
 
+TEST_F(Grouping, TheSameOpOnAnotherPathHasAnotherBug) {
+  class TwoPaths final : public BuggyTarget {
+    using BuggyTarget::BuggyTarget;
+    Blame blame(const Program& program, const Verdict&) override {
+      return {.stage = program.options.backend};
+    }
+  };
+  // The second bug needs another dimension, which is no trait.
+  TwoPaths target([](const Program& program, bool) {
+    const std::string text = to_text(program);
+    const bool hit = uses(program, "cumsum") &&
+                     program.options.backend == (text.find(", -1)") == std::string::npos ? "vm" : "cpp");
+    return hit ? divergence(Kind::WrongValue) : agreement();
+  });
+  Program first = around("cumsum(d, 0)"), second = around("cumsum(d, -1)");
+  first.options.backend = "vm";
+  second.options.backend = "cpp";
+  const std::string id = submit(target, first).at(0).id;
+  EXPECT_NE(submit(target, second).at(0).id, id);
+}
+
 }  // namespace
 }  // namespace diverge
