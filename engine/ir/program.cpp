@@ -8,11 +8,32 @@ namespace {
 
 // A foreign call whose name starts with one of these is host code. So is one that makes an object, whose name
 // has a capital letter.
-constexpr std::array<std::string_view, 24> kHostPrefixes = {
-    "py.",          "name.",       "method.",         "attr.",           "getattr.",     "setattr.",
-    "hasattr.",     "delattr.",    "field.",          "collections.",    "contextlib.",  "copy.",
-    "dataclasses.", "functools.",  "itertools.",      "math.",           "numpy.",       "operator.",
-    "random.",      "torch.func.", "torch.autograd.", "torch.compiler.", "torch.utils.", "torch.nn.utils."};
+constexpr std::array<std::string_view, 26> kHostPrefixes = {"py.",
+                                                            "name.",
+                                                            "method.",
+                                                            "attr.",
+                                                            "getattr.",
+                                                            "setattr.",
+                                                            "hasattr.",
+                                                            "delattr.",
+                                                            "field.",
+                                                            "collections.",
+                                                            "contextlib.",
+                                                            "copy.",
+                                                            "dataclasses.",
+                                                            "functools.",
+                                                            "itertools.",
+                                                            "math.",
+                                                            "numpy.",
+                                                            "operator.",
+                                                            "random.",
+                                                            "torch.func.",
+                                                            "torch.autograd.",
+                                                            "torch.compiler.",
+                                                            "torch.utils.",
+                                                            "torch.nn.utils.",
+                                                            "torch.set_",
+                                                            "torch.manual_seed"};
 
 bool any_node(const Program& program, bool (*matches)(const Node&)) {
   bool found = false;

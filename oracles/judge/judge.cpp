@@ -130,6 +130,8 @@ class Judge {
         judge_failures(eager.failure, compiled.failure);
         if (eager.failure && compiled.failure && !compiled.observations.empty())
           judge_observations(eager.observations, compiled.observations);
+        // The side that failed has not made its changes, so later steps start from different states.
+        if (eager.failure.has_value() != compiled.failure.has_value() && has_state()) break;
       } else if (!eager.observations.empty() && !compiled.observations.empty()) {
         compared_ = true;
         judge_observations(eager.observations, compiled.observations);
@@ -145,6 +147,12 @@ class Judge {
   }
 
  private:
+  bool has_state() const {
+    return std::ranges::any_of(eager_.trace(), [](const StepTrace& step) {
+      return std::ranges::count(step.observations, Role::State, &Observation::role) > 0;
+    });
+  }
+
   Named* sample(int index) {
     if (index == samples_.size() && !exhausted_) {
       std::optional<Sample> next = reference_.sample(index);

@@ -136,7 +136,18 @@ const Args* items_of(const Function& function, const Arg& value) {
                                        : nullptr;
 }
 
+void look_up(Function& function, Block& block, Node& node, const Node& dict) {
+  for (size_t i = 0; i + 1 < dict.args.size(); i += 2) {
+    if (node.args[1] != Arg(Args{dict.args[i]})) continue;
+    const Node value = phrase("py.let", {dict.args[i + 1]}, function);
+    return splice(function, block, node, {{value}, {value.results[0]}});
+  }
+}
+
 void take_items(Program& /*program*/, Function& function, Block& block, Node& node) {
+  const Node* made = producer_of(function, node.args[0]);
+  if (made != nullptr && made->callee == "py.dict_of" && node.op != nullptr)
+    return look_up(function, block, node, *made);
   const Args* items = items_of(function, node.args[0]);
   if (items == nullptr) return;
   Args taken = *items;
@@ -226,7 +237,7 @@ Edits drop_items(const Program& program, const Values& /*values*/) {
     const bool is_dict = node.callee == "py.dict_of";
     const bool lists = is_dict || node.callee == "py.tuple_of" || node.callee == "py.set_of" ||
                        node.callee == "torch.nn.Sequential";
-    for (size_t i = node.args.size(); lists && node.args.size() > (is_dict ? 2 : 1) && i > 0;
+    for (size_t i = node.args.size(); lists && node.args.size() > (is_dict ? 2 : 1) && i >= (is_dict ? 2 : 1);
          i -= is_dict ? 2 : 1) {
       edits.push_back(edit_node(fmt::format("item {} of {}", i, node.args.size()), node.line,
                                 [i, is_dict](Program&, Function&, Block&, Node& found) {

@@ -18,8 +18,8 @@
 
 namespace diverge {
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Verdict, outcome, compared, reason, kind, step, observation, aspect, title,
-                                   detail, symptom, stable_elements)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Verdict, outcome, compared, reason, kind, step, observation, partner,
+                                   aspect, title, detail, symptom, stable_elements)
 
 namespace native {
 namespace {

@@ -62,6 +62,16 @@ TEST_F(JudgeTest, AStepAfterADeclinedCallIsNoMissingError) {
   EXPECT_EQ(judge(eager, {failed(FailureKind::Limitation), {}}, reference).outcome, Outcome::Inconclusive);
 }
 
+TEST_F(JudgeTest, TheStateThatADeclinedCallDidNotWriteIsNotMissed) {
+  const auto state = [](double value) {
+    Observation held = seen({value}, DType::Int64, "state0");
+    held.role = Role::State;
+    return step({held});
+  };
+  EXPECT_EQ(judge({state(1), state(2)}, {failed(FailureKind::Limitation), state(1)}, reference).outcome,
+            Outcome::Inconclusive);
+}
+
 TEST_F(JudgeTest, TheKindFollowsWhatDiffers) {
   EXPECT_EQ(compare(seen({1}), seen({NAN})).kind, Kind::WrongValue);
   EXPECT_EQ(compare(seen({1}, DType::Int64, "in0"), seen({2}, DType::Int64, "in0")).kind,

@@ -72,13 +72,14 @@ TEST(HostCode, OnlyProgramsThatHaveItNeedTheNewFormat) {
 }
 
 TEST(HostCode, NothingOutsideTheVocabularyIsReadOrPrinted) {
-  for (const char* body :
-       {"open('a')", "x.__class__", "x.numpy().tofile('a')", "type(x)", "getattr(x, x)", "torch.load('a')",
-        "np.load('a')", "str(x)", "x.gi_frame", "torch.ops.prim.Print", "return len('a;b')"})
+  for (const char* body : {"open('a')", "x.__class__", "x.numpy().tofile('a')", "type(x)", "getattr(x, x)",
+                           "torch.load('a')", "np.load('a')", "str(x)", "x.gi_frame", "torch.ops.prim.Print",
+                           "return len('a;b')", "x.name = 'a'", "torch.nn.ParameterDict()"})
     EXPECT_THROW(read(body), python::Unreadable) << body;
   for (const char* statement :
        {"py.eval(x)", "t = attr.__globals__(x)", "method.tofile(x)", "t = name.exec()", "os.system(x)",
-        "field.__annotations__()", "t = def exec=1 (p) {}", "method \"__getattr__\", \"plain\" (p) {}"}) {
+        "field.__annotations__()", "t = py.dict_of(1, x, 2)", "t = def exec=1 (p) {}",
+        "method \"__getattr__\", \"plain\" (p) {}"}) {
     const Program program =
         parse_program(fmt::format("dvg 2\nfn(x) {{\n{}\n}}\ncall {{\nreturn 1\n}}", statement));
     EXPECT_THROW(python_script(program), BadInput) << statement;
@@ -92,6 +93,24 @@ TEST(HostCode, AnObservationFromACorpusStaysData) {
   verdict.observation = "out0[exec('a')]";
   EXPECT_THAT([&] { python_script(read("return len(x)"), {.verdict = verdict}); },
               ThrowsMessage<BadInput>(HasSubstr("names no observation")));
+}
+
+TEST(HostCode, AScriptChecksWhatWasObserved) {
+  const auto script = [](const char* body, const char* observation, Aspect aspect) {
+    return python_script(
+        read(body),
+        {.verdict = Verdict{.outcome = Outcome::Diverge, .observation = observation, .aspect = aspect}});
+  };
+  EXPECT_THAT(script("return len(x)", "in0:grad", Aspect::Values),
+              HasSubstr("assert_close(actual, expected"));
+  EXPECT_THAT(script("return len(x)", "out0.my_a", Aspect::Structure),
+              HasSubstr("return type_of(lambda: out.my_a)"));
+  EXPECT_THAT(script("torch.set_grad_enabled(False)\nreturn x", "out0", Aspect::RequiresGrad),
+              HasSubstr("def run(f):\n    torch.set_grad_enabled(True)"));
+}
+
+TEST(HostCode, AManagerMayGiveSeveralValues) {
+  EXPECT_THAT(printed("with x as (a, b):\n    return a + b"), HasSubstr(" as (p0, p1):"));
 }
 
 TEST(HostCode, StateThatNothingReachesGoes) {

@@ -59,6 +59,7 @@ class OneCheck {
 
   std::string write() {
     if (is_silent(verdict_.kind) && verdict_.aspect == Aspect::Aliasing) write_storage_helper();
+    if (may_be_absent()) write_type_helper();
     source_.out.block("def run(f):", [&] { write_steps(); });
     if (verdict_.kind == Kind::MissingError) {
       expect_error();
@@ -106,6 +107,7 @@ class OneCheck {
   }
 
   std::string observed() const {
+    if (may_be_absent()) return fmt::format("type_of(lambda: {})", steps_.observed(verdict_.observation));
     if (is_text(verdict_.observation)) return steps_.observed(verdict_.observation);
     if (verdict_.aspect == Aspect::Structure) {
       return fmt::format("[type(t) for t in {}], [getattr(t, \"_base\", None) is None for t in {}]",
@@ -128,6 +130,20 @@ class OneCheck {
       case Aspect::None: break;
     }
     return value;
+  }
+
+  bool may_be_absent() const {
+    return is_silent(verdict_.kind) && verdict_.aspect == Aspect::Structure &&
+           has_host_code(source_.program) && !is_mode(verdict_.observation);
+  }
+
+  void write_type_helper() {
+    CodeWriter& out = source_.out;
+    out.block("def type_of(read):", [&] {
+      out.block("try:", [&] { out.line("return type(read())"); });
+      out.block("except (AttributeError, LookupError, TypeError):", [&] { out.line(R"(return "absent")"); });
+    });
+    out.line();
   }
 
   void write_storage_helper() {
@@ -252,7 +268,8 @@ std::string write_all_checks(Source& source, const ScriptOptions& options, const
   write_embedded(source, "compare_all.py");
   write_excuses(source.out);
   const bool arbitrary =
-      has_accuracy(program, Accuracy::Random) || has_accuracy(program, Accuracy::Uninitialized);
+      has_accuracy(program, Accuracy::Random) || has_accuracy(program, Accuracy::Uninitialized) ||
+      (uses(program, draws_random_numbers) && !program.options.settings.contains("inductor.fallback_random"));
   return fmt::format("compare(run, fn, {}, EXCUSED{})\n", compiled, arbitrary ? ", check_values=False" : "");
 }
 

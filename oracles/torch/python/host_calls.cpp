@@ -29,6 +29,8 @@ std::string fill(const Phrase& phrase, const Node& node, const Names& names, std
   if (node.args.size() - node.keywords.size() < phrase.operands ||
       (!node.keywords.empty() && !takes_keywords))
     throw BadInput("line {}: {} takes {} positional arguments", node.line, node.callee, phrase.operands);
+  if (phrase.name == "dict_of" && node.args.size() % 2 == 1)
+    throw BadInput("line {}: {} takes a value for each key", node.line, node.callee);
   std::vector<std::string> operands = spelled_arguments(node, names);
   // `3.real` is no Python.
   if (phrase.python.starts_with("{0}.") && node.args[0].is_number()) operands[0] = "(" + operands[0] + ")";

@@ -175,6 +175,8 @@ class BlockWriter {
       if (hole == "name") return name;
       if (hole == "operands") return join(literals(node.args, names_));
       if (hole != "params") return literal(node.args.at(0), names_);
+      // After `as`, a comma would begin another manager.
+      if (pattern.starts_with("with ") && params.size() > 1) return "(" + names_of(params) + ")";
       return pattern.starts_with("def ") ? signature(node) : params.empty() ? "_" : names_of(params);
     });
   }

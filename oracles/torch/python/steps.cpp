@@ -66,13 +66,16 @@ constexpr std::array<std::pair<std::string_view, std::string_view>, 8> kAspects 
      {"grad", "(torch.zeros_like({0}) if {0}.grad is None else {0}.grad)"},
      {"array", "torch.as_tensor({0}.copy())"}}};
 
-bool draws_random_numbers(const Node& node) {
-  constexpr std::array kMarks = {"torch.nn.",   "rand",      "dropout", "bernoulli", "normal",
-                                 "multinomial", "uniform_",  "poisson", "rrelu",     "gumbel",
-                                 "exponential", "geometric", "cauchy"};
-  return !node.callee.starts_with("random.") && std::ranges::any_of(kMarks, [&](const char* mark) {
-    return node.callee.find(mark) != std::string::npos;
-  });
+// A program that calls the first may leave a mode changed, which the second puts back for the next run.
+constexpr std::array<std::pair<std::string_view, std::string_view>, 4> kResets = {
+    {{"torch.set_grad_enabled", "True"},
+     {"torch.set_default_dtype", "torch.float32"},
+     {"torch.set_autocast_enabled", R"("cpu", False)"},
+     {"torch.set_autocast_dtype", R"("cpu", torch.bfloat16)"}}};
+
+// A layer draws its weights.
+bool needs_a_seed(const Node& node) {
+  return draws_random_numbers(node) || node.callee.find("torch.nn.") != std::string::npos;
 }
 
 bool refers_to(const Step& step, int call) {
@@ -92,7 +95,11 @@ void StepWriter::write_state() {
   if (!has_host_code_ && !program_.options.settings.contains("inductor.fallback_random")) return;
   CodeWriter& out = source_.out;
   if (!source_.globals.empty()) out.line("global {}", join({source_.globals.begin(), source_.globals.end()}));
-  if (uses(program_, draws_random_numbers)) out.line("torch.manual_seed(0)");
+  for (const auto& reset : kResets) {
+    if (uses(program_, [&](const Node& node) { return node.callee.ends_with(reset.first); }))
+      out.line("{}({})", reset.first, reset.second);
+  }
+  if (uses(program_, needs_a_seed)) out.line("torch.manual_seed(0)");
   if (uses(program_, [](const Node& node) {
         return node.callee.starts_with("random.") || node.callee.starts_with("name.random.");
       })) {
@@ -278,10 +285,15 @@ std::string StepWriter::observed(std::string_view observation) const {
                      : parts.role == "in"    ? literal(setup().body.results.at(parts.index), setup_names())
                      : parts.role == "state" ? source_.state.at(parts.index)
                                              : fmt::format("grads[{}]", parts.index);
-  if (has_host_code_ && !uses(program_, "pair")) return held(text, parts.rest);
-  if (parts.rest.starts_with(".base")) text += "._base";
-  if (parts.rest.ends_with(".b")) return text + ".b";
-  return uses(program_, "pair") ? fmt::format("getattr({0}, \"a\", {0})", text) : text;
+  if (has_host_code_) {
+    text = held(text, parts.rest);
+  } else {
+    if (parts.rest.starts_with(".base")) text += "._base";
+    if (parts.rest.ends_with(".b")) text += ".b";
+  }
+  return uses(program_, "pair") && !parts.rest.ends_with(".b") && !is_text(observation)
+             ? fmt::format("getattr({0}, \"a\", {0})", text)
+             : text;
 }
 
 std::optional<DType> StepWriter::observed_dtype(std::string_view observation) const {
@@ -323,11 +335,20 @@ std::string note_for(const Value& value) {
   return "";
 }
 
+bool draws_random_numbers(const Node& node) {
+  constexpr std::array kMarks = {"rand",        "dropout",     "Dropout",   "bernoulli", "normal",
+                                 "multinomial", "uniform_",    "poisson",   "rrelu",     "RReLU",
+                                 "gumbel",      "exponential", "geometric", "cauchy"};
+  return !node.callee.starts_with("random.") && std::ranges::any_of(kMarks, [&](const char* mark) {
+    return node.callee.find(mark) != std::string::npos;
+  });
+}
+
 bool is_mode(std::string_view observation) { return std::ranges::count(kModes, observation) > 0; }
 
 bool is_text(std::string_view observation) {
-  return is_mode(observation) ||
-         (observation.find(':') != std::string_view::npos && !observation.ends_with(":array"));
+  return is_mode(observation) || (observation.find(':') != std::string_view::npos &&
+                                  !observation.ends_with(":array") && !observation.ends_with(":grad"));
 }
 
 bool uses(const Program& program, const std::function<bool(const Node&)>& matches) {

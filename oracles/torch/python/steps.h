@@ -69,6 +69,8 @@ std::string note_for(const Value& value);
 bool is_mode(std::string_view observation);
 // Whether it is of what is neither a tensor nor a number: a mode, a string, a length, the keys of a dict.
 bool is_text(std::string_view observation);
+// Whether a foreign call may draw from PyTorch's generator, going by its name.
+bool draws_random_numbers(const Node& node);
 
 // Whether any function of the program has a node for which `matches` holds.
 bool uses(const Program& program, const std::function<bool(const Node&)>& matches);

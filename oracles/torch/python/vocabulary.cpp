@@ -19,8 +19,8 @@ struct Library {
 // Where the import is "from", the name is imported by itself.
 //
 // Left out on purpose is whatever gets or sets an attribute whose name is a value (`type`, `functools.wraps`,
-// `enum`, `SimpleNamespace`), and whatever makes a string with quotes in it (`str`, `repr`). `dataclass` and
-// the compilers paste such names and strings into code.
+// `enum`, `SimpleNamespace`, `ParameterDict`), a field's `name`, and whatever makes a string with quotes in
+// it (`str`, `repr`). `dataclass` and the compilers paste such names and strings into code.
 constexpr Library kLibraries[] = {
     {"", "",
      "abs all any bool callable complex dict divmod enumerate filter float frozenset int isinstance "
@@ -99,7 +99,7 @@ constexpr Library kLibraries[] = {
      "LPPool1d LPPool2d LSTM LSTMCell LayerNorm LazyBatchNorm1d LazyConv2d LazyLinear LeakyReLU Linear "
      "LocalResponseNorm LogSigmoid LogSoftmax MSELoss MarginRankingLoss MaxPool1d MaxPool2d MaxPool3d "
      "MaxUnpool1d MaxUnpool2d Mish Module ModuleDict ModuleList MultiLabelSoftMarginLoss MultiMarginLoss "
-     "MultiheadAttention NLLLoss PReLU PairwiseDistance Parameter ParameterDict ParameterList PixelShuffle "
+     "MultiheadAttention NLLLoss PReLU PairwiseDistance Parameter ParameterList PixelShuffle "
      "PixelUnshuffle PoissonNLLLoss RMSNorm RNN RNNCell RReLU ReLU ReLU6 ReflectionPad1d ReflectionPad2d "
      "ReplicationPad1d ReplicationPad2d SELU Sequential SiLU Sigmoid SmoothL1Loss SoftMarginLoss Softmax "
      "Softmin Softplus Softshrink Softsign Tanh Tanhshrink Threshold Transformer TransformerDecoder "
@@ -127,7 +127,7 @@ constexpr std::string_view kMembers =
     "append appendleft bit_length clear close count difference difference_update discard endswith extend "
     "extendleft fromkeys get insert intersection intersection_update is_integer isdisjoint issubset "
     "issuperset "
-    "items join keys lower maxlen most_common move_to_end name pop popitem popleft remove replace reverse "
+    "items join keys lower maxlen most_common move_to_end pop popitem popleft remove replace reverse "
     "rotate send setdefault start startswith step stop strip symmetric_difference "
     "symmetric_difference_update throw union update upper "
     "value values args keywords func _asdict _fields _replace callback enter_context "
