@@ -84,7 +84,7 @@ struct ForeignCall {
   // A single Foreign node whose tensor operands are the function's parameters.
   Function function;
   std::vector<Tensor> operands;  // for which it is valid
-  DTypeSet dtypes;               // what its floating-point operands could be instead
+  DTypeSet dtypes;               // that the op takes; empty if unknown
   std::vector<bool> written;     // by operand
 };
 

@@ -53,6 +53,7 @@ std::vector<Shares::Way> ways_to_generate(const GrammarOptions& grammar, bool wi
                            {"grad", 0.05},
                            {"unbacked", 0.035},
                            {"large", 0.04},
+                           {"corners", 0.15},
                            {"custom-ops", 0.02}});
   if (!with_host_code) return ways;
   ways.insert(ways.end(), {{"python", 0.12},

@@ -8,6 +8,7 @@ namespace diverge::grammar {
 namespace {
 
 constexpr size_t kMostOutputs = 10;
+constexpr size_t kMostOutputsOfCorners = 40;
 
 // Everything that nothing has read, so that no statement goes unobserved, and a few values besides.
 Args choose_outputs(Builder& g) {
@@ -21,7 +22,8 @@ Args choose_outputs(Builder& g) {
   for (const Node& node : g.draft.program().function.body.nodes) {
     if (node.op != nullptr && node.op->name == "size") is_size[node.results[0].id] = true;
   }
-  for (int id = g.draft.value_count() - 1; id >= 0 && outputs.size() < kMostOutputs; --id) {
+  const size_t most = g.style.has(Theme::Corners) ? kMostOutputsOfCorners : kMostOutputs;
+  for (int id = g.draft.value_count() - 1; id >= 0 && outputs.size() < most; --id) {
     const ValueInfo& info = g.info({id});
     // Returning an intermediate forces it into memory, which changes what can be fused.
     const bool unread = info.uses == 0 && !info.is_parameter && !is_size[id];

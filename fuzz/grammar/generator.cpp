@@ -90,8 +90,8 @@ void validate(const GrammarOptions& options) {
 
 const std::vector<std::string>& focus_names() {
   static const std::vector<std::string> kNames = [] {
-    std::vector<std::string> names = {"numerics",   "guards",   "unbacked", "zero-tensors",
-                                      "custom-ops", "mutation", "grad",     "large"};
+    std::vector<std::string> names = {"numerics", "guards", "unbacked", "zero-tensors", "custom-ops",
+                                      "mutation", "grad",   "large",    "corners"};
     names.insert(names.end(), kHostFocuses.begin(), kHostFocuses.end());
     return names;
   }();

@@ -111,6 +111,9 @@ Options draw_options(const GrammarOptions& options, const Style& style, const Dr
     drawn.backend = rng.pick({"aot_eager", "aot_eager_decomp_partition", "make_fx", "eager"});
   if (drawn.backend.empty() && focuses_on_tracing(options) && rng.chance(2.0 / 3))
     drawn.backend = "aot_eager_decomp_partition";
+  // Most of what goes wrong in a single op does so in its shape function or its decomposition.
+  if (drawn.backend.empty() && style.has(Theme::Corners) && rng.chance(0.8))
+    drawn.backend = "aot_eager_decomp_partition";
   for (bool more = rng.chance(0.12); more; more = rng.chance(0.4))
     drawn.settings.insert(rng.pick(torch_settings()));
   if (drawn.backend.empty()) draw_optional_parts(program, drawn, rng);

@@ -53,6 +53,7 @@ constexpr Production kProductions[] = {
     {zero_gradient, Theme::ZeroTensors, 25},
     {custom_op, Theme::CustomOps, 25},
     {change_state_after_use, Theme::Grad, 3},
+    {corner_call, Theme::Corners, 5000},
 };
 
 // The weight of foreign calls beside those above, in the programs that have any.

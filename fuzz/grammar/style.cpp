@@ -60,6 +60,21 @@ void enlarge(Style& style, Rng& rng) {
   style.ranks = {1, 2};
 }
 
+// Many calls that have nothing to do with one another, in one compilation.
+void make_wide(Style& style, Rng& rng) {
+  style.themes.reset()
+      .set(static_cast<int>(Theme::Corners))
+      .set(static_cast<int>(Theme::Grad), rng.chance(0.3));
+  style.statements = static_cast<int>(rng.between(8, 14));
+  style.calls = 1;
+  for (Extent& extent : style.extents) extent = fixed(extent[0]);
+  style.subclass = style.rejected = false;
+  style.relayout = style.shared_storage = style.marks = 0;
+  style.odd_layout = 0.3;
+  style.special_values = rng.pick({0.0, 0.25});
+  style.scalar_arguments = 0.1;
+}
+
 std::vector<const Op*> draw_ops(const Style& style, const GrammarOptions& options, Rng& rng) {
   // By Family. Views and indexing weigh more than their share of the catalog: compilers rewrite them most.
   std::vector<double> families = {7, 13, 5, 5, 10, 3, 2, 14, 9, 11, 0, 4, 3, 2.5, 3.5};
@@ -119,6 +134,7 @@ Style draw_style(const GrammarOptions& options, const std::vector<std::string>& 
   style.exact_values = rng.pick({0.3, 0.9, 1.0});
   style.scalar_arguments = guards ? rng.pick({0.15, 0.5}) : 0.03;
   style.marks = guards ? rng.pick({0.0, 0.0, 0.3}) : 0;
+  if (style.has(Theme::Corners)) make_wide(style, rng);
   return style;
 }
 

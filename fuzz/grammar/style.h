@@ -20,6 +20,7 @@ enum class Theme : uint8_t {
   Mutation,
   Grad,
   Large,
+  Corners,
   Always
 };
 

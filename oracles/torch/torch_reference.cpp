@@ -6,12 +6,10 @@
 namespace diverge {
 namespace {
 
-// A two-way choice goes the same way in all of them once in 2^24 times.
-constexpr int kSamples = 24;
-
 class TorchReference final : public Reference {
  public:
-  TorchReference(Runtime& runtime, const Program& program) : runtime_(runtime), program_(program) {}
+  TorchReference(Runtime& runtime, const Program& program, int samples)
+      : runtime_(runtime), program_(program), samples_(samples) {}
 
   std::optional<Trace> baseline() override {
     std::optional<Sample> widened = run(nullptr);
@@ -20,7 +18,7 @@ class TorchReference final : public Reference {
   }
 
   std::optional<Sample> sample(int index) override {
-    if (index >= kSamples) return std::nullopt;
+    if (index >= samples_) return std::nullopt;
     return run(index);
   }
 
@@ -43,12 +41,13 @@ class TorchReference final : public Reference {
 
   Runtime& runtime_;
   const Program& program_;
+  int samples_;
 };
 
 }  // namespace
 
-std::unique_ptr<Reference> make_reference(Runtime& runtime, const Program& program) {
-  return std::make_unique<TorchReference>(runtime, program);
+std::unique_ptr<Reference> make_reference(Runtime& runtime, const Program& program, int samples) {
+  return std::make_unique<TorchReference>(runtime, program, samples);
 }
 
 }  // namespace diverge

@@ -8,9 +8,12 @@
 
 namespace diverge {
 
+// A two-way choice goes the same way in all of them once in 2^24 times.
+inline constexpr int kSamples = 24;
+
 class Runtime;
 
 // Both arguments must outlive the result.
-std::unique_ptr<Reference> make_reference(Runtime& runtime, const Program& program);
+std::unique_ptr<Reference> make_reference(Runtime& runtime, const Program& program, int samples = kSamples);
 
 }  // namespace diverge

@@ -1,5 +1,7 @@
 #include "oracles/torch/torch_target.h"
 
+#include <algorithm>
+
 #include "oracles/likeness.h"
 #include "oracles/torch/blame.h"
 #include "oracles/torch/canary.h"
@@ -21,6 +23,19 @@ constexpr Limits kEagerLimits = {.cpu_seconds = 5};
 constexpr std::array kThoroughfares = {"@ _subclasses/fake_tensor.py:", "@ _inductor/runtime/",
                                        "@ _inductor/output_code.py:", "@ _inductor/utils.py:run",
                                        "@ _inductor/compile_fx.py:run"};
+
+// Kernels are built without the optimizer, which hides what only it exposes. So a few of a search's programs
+// get Inductor's own build. Those with the fewest steps have the fewest kernels.
+void choose_optimized(std::vector<Trial>& trials) {
+  constexpr size_t kOneIn = 16;
+  std::vector<Trial*> on_cpp;
+  for (Trial& trial : trials) {
+    if (trial.description["backend"] == "inductor") on_cpp.push_back(&trial);
+  }
+  std::ranges::stable_sort(on_cpp, {}, [](const Trial* trial) { return trial->program.steps.size(); });
+  on_cpp.resize(std::min(on_cpp.size(), trials.size() / kOneIn));
+  for (Trial* trial : on_cpp) trial->description["optimized"] = true;
+}
 
 class TorchTarget final : public Target {
  public:
@@ -65,6 +80,7 @@ class TorchTarget final : public Target {
     }
     std::vector<Trial> trials;
     for (const Program& program : programs) trials.push_back({program, runtime_->describe(program)});
+    choose_optimized(trials);
     return run_trials(*runtime_, Lane::Search, trials);
   }
 

@@ -20,6 +20,7 @@ using nlohmann::json;
 // limit there is tighter.
 constexpr Limits kSearchLimits = {.cpu_seconds = 12};
 constexpr Limits kFreshLimits = {.cpu_seconds = 60};
+constexpr size_t kLargeBatch = 12;
 
 // What python/diverge/worker/trial.py has said about one program.
 struct Record {
@@ -103,7 +104,7 @@ void rule_out_machine(const Runtime& runtime, Lane lane, const Record& record) {
   }
 }
 
-Verdict decide(Runtime& runtime, const Program& program, Record& record) {
+Verdict decide(Runtime& runtime, const Program& program, Record& record, int samples) {
   if (record.load_failure) {
     const std::string& message = record.load_failure->message;
     return {.outcome = Outcome::Inconclusive,
@@ -120,7 +121,7 @@ Verdict decide(Runtime& runtime, const Program& program, Record& record) {
     if (step.failure && comes_from_unbacked_broadcast(*step.failure, program))
       step.failure->kind = FailureKind::DataDependent;
   }
-  Verdict verdict = judge(record.eager, record.compiled, *make_reference(runtime, program));
+  Verdict verdict = judge(record.eager, record.compiled, *make_reference(runtime, program, samples));
   verdict.fingerprint = record.fingerprint;
   if (!record.compiled_a_graph) {
     verdict.compared = false;
@@ -136,6 +137,8 @@ std::vector<Run> run_together(Runtime& runtime, Lane lane, std::span<const Trial
   while (!std::all_of(records.begin(), records.end(), [](const Record& record) { return record.finished; })) {
     run_once(runtime, lane, trials, records);
   }
+  // A few programs are variations of a failure, which is judged in full once it has been minimized.
+  const int samples = lane == Lane::Search && trials.size() < kLargeBatch ? kSamples / 2 : kSamples;
   std::vector<Run> runs;
   for (size_t i = 0; i < trials.size(); ++i) {
     rule_out_machine(runtime, lane, records[i]);
@@ -145,7 +148,7 @@ std::vector<Run> run_together(Runtime& runtime, Lane lane, std::span<const Trial
     const CompilePath path = path_named(trials[i].description["backend"].get_ref<const std::string&>());
     apply_rules(path, trials[i].program, records[i].eager, records[i].compiled);
     records[i].compiled_a_graph |= path.deploys;
-    records[i].run.verdict = decide(runtime, trials[i].program, records[i]);
+    records[i].run.verdict = decide(runtime, trials[i].program, records[i], samples);
     runs.push_back(std::move(records[i].run));
     if (runtime.watch().on_run && !trials[i].description.contains("undo"))
       runtime.watch().on_run(trials[i].program, runs.back());

@@ -60,6 +60,8 @@ _PLUMBING = (
     *("fx/experimental/recording.py", "utils/_contextlib.py", "utils/_device.py", "__init__.py"),
 )
 _OP_WRAPPERS = ("nn/functional.py", "functional.py", "_tensor.py", "_jit_internal.py")
+_FAKE_TENSORS = "_subclasses/fake_tensor.py"
+_DECOMPOSITIONS = ("_decomp/decompositions.py", "_inductor/decomposition.py", "_refs/")
 _SYMBOLIC = ("fx/experimental/sym", "fx/experimental/_size_hinting.py", "_inductor/sizevars.py")
 
 
@@ -80,6 +82,9 @@ def describe(error: BaseException, compiled: bool) -> Json:
     if message.startswith(_GIVEN_NONE):
         skipped += _OP_WRAPPERS
     frames = [f for cause in chain for f in _frames(cause) if f.file and not f.file.startswith(skipped)]
+    # Any op's kernel is called for fake tensors from one place, so the decomposition that asked says more.
+    if frames and frames[-1].file == _FAKE_TENSORS and (asking := _last_decomposition(frames)):
+        frames.append(asking)
     if needs_value and not _frames(innermost):
         frames += [_Frame(*place) for place in _ASKED_AT.findall(_text(innermost))]
     # Every kernel is compiled from the same frame, and Triton's own words tell its faults apart.
@@ -166,6 +171,10 @@ def _frames(error: BaseException) -> list[_Frame]:
         elif not file.startswith((_WORKER, "<eval_with_key>")) and "site-packages" not in file:
             frames.append(_Frame("", frame.f_code.co_name))
     return frames
+
+
+def _last_decomposition(frames: list[_Frame]) -> _Frame | None:
+    return next((frame for frame in reversed(frames) if frame.file.startswith(_DECOMPOSITIONS)), None)
 
 
 def _facts(chain: list[BaseException], needs_value: bool) -> Iterator[str]:

@@ -2,6 +2,7 @@
 
 import pytest
 import torch
+import torch._inductor.decomposition
 
 from diverge import failures
 from diverge.program import Program
@@ -117,3 +118,10 @@ def test_an_error_of_tritons_front_end_has_a_place_of_its_own():
     assert (failure["message"], failure["frame"]) == ("no atomic_add", "triton:compile")
     error.__cause__, error.error_message = None, "shapes differ"
     assert failures.describe(raised(error), compiled=True)["message"] == "shapes differ\nat 3:4"
+
+
+def test_a_fake_kernels_error_is_placed_in_the_decomposition_that_called_it():
+    add = torch._inductor.decomposition.add
+    with torch._subclasses.FakeTensorMode(), pytest.raises(RuntimeError) as caught:
+        add(torch.ones(0, dtype=torch.complex64), torch.ones(2, 1, dtype=torch.complex64))
+    assert failures.describe(caught.value, compiled=True)["frame"] == "_inductor/decomposition.py:add"

@@ -144,3 +144,15 @@ def test_accuracy(op, dtype, keywords, expected):
 )
 def test_overlap(sizes, strides, overlaps):
     assert overlaps_itself(torch.zeros(9).as_strided(sizes, strides)) == overlaps
+
+
+def test_what_an_eager_kernel_leaves_unwritten_is_open():
+    @torch.library.custom_op("reference_test::forgetful", mutates_args=())
+    def forgetful(x: torch.Tensor) -> torch.Tensor:
+        result = torch.empty_like(x)
+        result[0] = 1
+        return result
+
+    result = under(SampleMode(0, same_random_numbers=True), forgetful, torch.ones(2))
+    assert result[0] == 1 and result[1].isnan()
+    assert not torch.are_deterministic_algorithms_enabled()

@@ -117,3 +117,13 @@ def test_a_damaged_corpus_exits_3_and_stays_as_it_was(diverge):
     ):
         assert "damaged" in diverge(*command, status=3).stderr
     assert file.read_text() == "not a database " * 100
+
+
+def test_corners_are_many_calls_on_unusual_operands(diverge, torch_python):
+    options = ("--python", torch_python, "--focus", "corners", "--seed", "1", "--count", "12")
+    diverge("gen", *options, "-o", "programs")
+    text = "".join(path.read_text() for path in (diverge.directory / "programs").iterdir())
+    assert text.count("torch.") >= 50
+    assert all(word in text for word in ("int8", "complex(", "constant(0)", "Tensor."))
+    summary = diverge.json("fuzz", *options, "--backend", "eager", "--no-minimize", status=(0, 1))
+    assert summary["compared"] >= 10

@@ -3,6 +3,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <csignal>
 #include <filesystem>
 
@@ -155,6 +156,15 @@ TEST_F(TorchTarget, ShortcutsKeepTheSymptomsOfRealBugs) {
   const Blame blame = target->blame(programs[1], runs[1].verdict);
   EXPECT_EQ(blame.stage, "inductor");
   EXPECT_EQ(blame.culprit, "constant folding");
+}
+
+TEST_F(TorchTarget, SomeOfABatchIsBuiltWithTheOptimizer) {
+  const auto target = make_torch_target({.python = python_, .preload = {"tests/torch/optimizer_fault.py"}});
+  const std::vector batch(16,
+                          program("", "t0 = cos(x0)\nreturn t0", "call {\nt0 = ones([1])\nreturn t0\n}\n"));
+  EXPECT_EQ(std::ranges::count(target->search(batch), Outcome::Diverge,
+                               [](const diverge::Run& run) { return run.verdict.outcome; }),
+            1);
 }
 
 TEST_F(TorchTarget, WhatIsNotTheCompilersFaultIsNoFinding) {

@@ -180,6 +180,26 @@ void custom_op(Builder& g) {
   if (added && writes) g.outputs.emplace_back(g.rng.chance(0.6) ? consume(g, x) : x);
 }
 
+bool change_a_number(Args& args, Rng& rng) {
+  std::vector<Arg*> numbers;
+  for (Arg& arg : args) {
+    if (arg.is_number()) numbers.push_back(&arg);
+    for (Arg& item : arg.is<Args>() ? std::span(*arg.children()) : std::span<Arg>()) {
+      if (item.is_number()) numbers.push_back(&item);
+    }
+  }
+  if (numbers.empty()) return false;
+  Arg& number = *rng.pick(numbers);
+  if (number.is<bool>()) {
+    number = !number.boolean();
+  } else if (number.is<int64_t>()) {
+    number = rng.chance(0.25) ? -number.integer() : number.integer() + rng.pick({-1, 1, 1, 2});
+  } else {
+    number = rng.pick({0.1, 0.25, 0.5, 2.0, -0.5});
+  }
+  return true;
+}
+
 int64_t preloaded_count(const GrammarOptions& options) {
   return std::partition_point(options.foreign.begin(), options.foreign.end(), is_preloaded) -
          options.foreign.begin();
@@ -196,7 +216,8 @@ void foreign_call(Builder& g) {
 }
 
 void call_foreign(Builder& g, const ForeignCall& sample, bool own_values) {
-  const DType real = g.any_dtype(sample.dtypes.empty() ? DTypeSet{DType::Float32} : sample.dtypes);
+  const DTypeSet floats = sample.dtypes & kFloats;
+  const DType real = g.any_dtype(floats.empty() ? DTypeSet{DType::Float32} : floats);
   Node node = sample.function.body.nodes.at(0);
   const bool writes = node.results.empty();
   Environment operands;
@@ -208,8 +229,8 @@ void call_foreign(Builder& g, const ForeignCall& sample, bool own_values) {
     // State that the op updates on the side, such as running statistics, gets an input to itself.
     const bool is_state = !writes && sample.written.at(operands.size());
     if (is_float(operand.dtype) && !own_values && !is_state) {
-      value = g.tensor(
-          {.dtypes = {sample.dtypes.empty() ? operand.dtype : real}, .shape = shape, .writable = writes});
+      value =
+          g.tensor({.dtypes = {floats.empty() ? operand.dtype : real}, .shape = shape, .writable = writes});
       if (g.info(value).is_parameter && !g.style.only_listed_ops && g.rng.chance(0.3))
         value = g.op(g.rng.pick({"neg", "abs", "clone"}), {value});
     } else {

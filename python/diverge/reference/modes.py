@@ -117,7 +117,8 @@ class SampleMode(ReferenceMode):
             return self._draw(call)
         amendments = self._hazards.prepare(call)
         call = self._hazards.separate(call)
-        returned = super()._compute(call)
+        with _new_memory_filled() if self._dice.index == 0 else contextlib.nullcontext():
+            returned = super()._compute(call)
         for amend in amendments:
             amend(call.results(returned))
         if accuracy(call) is not Accuracy.EXACT or call.name in SELECTIONS:
@@ -157,6 +158,17 @@ class SampleMode(ReferenceMode):
             return rounding.move(position, narrow, wide, stays_wide), stays_wide
 
         return adjust
+
+
+@contextlib.contextmanager
+def _new_memory_filled() -> Iterator[None]:
+    """What an eager kernel leaves unwritten in its result then holds NaN, or the largest integer."""
+    before = torch._C._get_deterministic_algorithms(), torch._C._get_deterministic_algorithms_warn_only()
+    torch._C._set_deterministic_algorithms(True, warn_only=True)
+    try:
+        yield
+    finally:
+        torch._C._set_deterministic_algorithms(before[0], warn_only=before[1])
 
 
 def _is_ordinary(tensor: Any) -> bool:

@@ -38,8 +38,6 @@ _LEFT_OUT = re.compile(
     r"|_ex$"
 )
 
-FLOATS = (torch.float16, torch.bfloat16, torch.float32, torch.float64)
-
 
 class Example(NamedTuple):
     callee: str
@@ -75,7 +73,7 @@ def learn_from_opinfo(request: Json, channel: Channel) -> None:
         callee = _callee(info.name)
         if name in native or callee is None or _LEFT_OUT.search(info.name):
             continue
-        dtypes = [dtype for dtype in FLOATS if dtype in info.supported_dtypes("cpu")]
+        dtypes = sorted(info.supported_dtypes("cpu"), key=str)
         examples = list(
             _foreach_examples(callee) if info.name.startswith("_foreach_") else _samples(info, callee)
         )

@@ -13,7 +13,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from ..channel import BadRequest, Channel, Json
 from ..worker import preload
-from .foreign import CALLS_PER_OP, FLOATS, Example, as_message, resolve, send_some
+from .foreign import CALLS_PER_OP, Example, as_message, resolve, send_some
 
 _SHAPES = ([4], [3, 4], [4, 4], [2, 3, 4], [2, 4, 4, 4])
 _SCALARS: dict[str, tuple[Any, ...]] = {
@@ -37,7 +37,8 @@ def learn(request: Json, channel: Channel) -> None:
     )
     if not valid:
         return channel.send({"problem": _why_invalid([*given, *floats, *guesses])})
-    dtypes = [dtype for dtype in FLOATS if as_message(valid[0].map(functools.partial(_cast, dtype)))]
+    floats = (torch.float16, torch.bfloat16, torch.float32, torch.float64)
+    dtypes = [dtype for dtype in floats if as_message(valid[0].map(functools.partial(_cast, dtype)))]
     send_some(channel, request["name"], valid, dtypes, CALLS_PER_OP)
 
 

@@ -8,6 +8,7 @@ gives a faulty kernel its usual error.
 
 from __future__ import annotations
 
+import contextvars
 import ctypes
 import functools
 import os
@@ -28,6 +29,9 @@ from . import identity, lockstep, places, toolchain, vectors
 _SIGNATURE = re.compile(r'extern "C"\s+void\s+kernel\(([^)]+)\)')
 _PREFIX_INCLUDE = re.compile(r'^\s*#include [<"](.*(?:cpp_prefix|/c[a-z0-9]{51})\.h)[>"]$', re.MULTILINE)
 _CULPRIT = re.compile(r"^kernel(\d+):\d+", re.MULTILINE)
+# Whether the program that is running gets Inductor's own build, with the optimizer.
+optimized = contextvars.ContextVar("optimized", default=False)
+
 _FLOATS = {"float": ctypes.c_float, "double": ctypes.c_double}
 
 # While a Trap exists, a fault jumps back to the kernel's entry point, and so spares the rest of the batch.
@@ -122,7 +126,8 @@ class Builder:
         """`stock` has Inductor build it."""
         watch.note_kernel(source)
         signature = _SIGNATURE.search(source)
-        if signature is None or source.count("#include") != 1 or not _PREFIX_INCLUDE.search(source):
+        is_plain = source.count("#include") == 1 and _PREFIX_INCLUDE.search(source)
+        if signature is None or not is_plain or optimized.get():
             return stock()
         if source not in self._by_source:
             self._by_source[source] = Kernel(self, source, signature[1], stock)

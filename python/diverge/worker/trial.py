@@ -148,6 +148,7 @@ class SearchRun(StockRun):
 
     def resume(self) -> None:
         os.environ["TORCHINDUCTOR_CACHE_DIR"] = self._cache
+        kernels.optimized.set("optimized" in self._program.description)
         self._swap_process_wide()
         super().resume()
 
