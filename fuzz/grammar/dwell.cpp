@@ -86,6 +86,27 @@ Ref disguise(Builder& g, Ref x) {
   return g.op("transpose", {x, -1, g.rng.below(g.rank(x) - 1)});
 }
 
+// For the calls of which no row says what their arguments may be. Eager has the last word.
+bool change_a_number(Args& args, Rng& rng) {
+  std::vector<Arg*> numbers;
+  for (Arg& arg : args) {
+    if (arg.is_number()) numbers.push_back(&arg);
+    for (Arg& item : arg.is<Args>() ? std::span(*arg.children()) : std::span<Arg>()) {
+      if (item.is_number()) numbers.push_back(&item);
+    }
+  }
+  if (numbers.empty()) return false;
+  Arg& number = *rng.pick(numbers);
+  if (number.is<bool>()) {
+    number = !number.boolean();
+  } else if (number.is<int64_t>()) {
+    number = rng.chance(0.25) ? -number.integer() : number.integer() + rng.pick({-1, 1, 1, 2});
+  } else {
+    number = rng.pick({0.1, 0.25, 0.5, 2.0, -0.5});
+  }
+  return true;
+}
+
 // A named dimension grows a little, and so stays past any threshold, with another remainder.
 void stretch(std::vector<Function>& setups, Rng& rng) {
   std::vector<int64_t> sizes;

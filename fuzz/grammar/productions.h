@@ -80,8 +80,6 @@ void custom_op(Builder& g);
 void foreign_call(Builder& g);
 // The sample's own values are known to be valid. Others often are, and the target has the last word.
 void call_foreign(Builder& g, const ForeignCall& sample, bool own_values);
-// For the calls of which no row says what their arguments may be. Eager has the last word.
-bool change_a_number(Args& args, Rng& rng);
 // The user's own ops, which get more than their share of calls. The generator puts them first.
 bool is_preloaded(const ForeignCall& call);
 int64_t preloaded_count(const GrammarOptions& options);

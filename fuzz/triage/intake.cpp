@@ -235,10 +235,10 @@ bool Intake::reproduce(Candidate& candidate) {
 }
 
 bool Intake::investigate(Candidate& candidate) {
-  // The search is seldom wrong about a value, and the minimized program still has to fail alone.
+  // The search is seldom wrong about a value or an error, and the minimized program still has to fail alone.
   int& unreproduced = unreproduced_[key_of(candidate.verdict)];
   const bool trusted =
-      !profile_.runs_are_cheap && is_silent(candidate.verdict.kind) && unreproduced < kMaxUnreproduced;
+      !profile_.runs_are_cheap && !is_fatal(candidate.verdict.kind) && unreproduced < kMaxUnreproduced;
   if (!trusted && !reproduce(candidate)) return false;
 
   const Allowance allowed = allowance(profile_, candidate.verdict.kind);

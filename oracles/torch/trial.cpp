@@ -4,6 +4,7 @@
 
 #include "engine/core/rng.h"
 #include "engine/core/text.h"
+#include "engine/ir/edit.h"
 #include "oracles/judge/judge.h"
 #include "oracles/torch/compile_paths.h"
 #include "oracles/torch/decode.h"
@@ -104,6 +105,19 @@ void rule_out_machine(const Runtime& runtime, Lane lane, const Record& record) {
   }
 }
 
+// A compiler traces the backward pass during the call, and so meets its error whether or not it is ever run.
+bool is_early_backward_error(Runtime& runtime, Program program, const Verdict& verdict) {
+  const bool raises = verdict.kind == Kind::CompileError || verdict.kind == Kind::NotImplemented;
+  if (!verdict.diverges() || !raises || verdict.detail.find("run_backward") == std::string::npos ||
+      verdict.step >= program.steps.size() || !std::holds_alternative<CallStep>(program.steps[verdict.step]))
+    return false;
+  program.steps.resize(verdict.step + 1);
+  program.steps.emplace_back(BackwardStep{.call = call_of_step(program, verdict.step)});
+  const Reply reply =
+      runtime.run(Lane::Eager, "worker.eager.trace", {{"program", runtime.describe(program)}}, kSearchLimits);
+  return reply.messages.size() == program.steps.size() && decode_step(reply.messages.back()).failure;
+}
+
 Verdict decide(Runtime& runtime, const Program& program, Record& record, int samples) {
   if (record.load_failure) {
     const std::string& message = record.load_failure->message;
@@ -122,6 +136,9 @@ Verdict decide(Runtime& runtime, const Program& program, Record& record, int sam
       step.failure->kind = FailureKind::DataDependent;
   }
   Verdict verdict = judge(record.eager, record.compiled, *make_reference(runtime, program, samples));
+  if (is_early_backward_error(runtime, program, verdict))
+    return {.outcome = Outcome::Inconclusive,
+            .reason = "the backward pass, which is traced ahead, fails eagerly too"};
   verdict.fingerprint = record.fingerprint;
   if (!record.compiled_a_graph) {
     verdict.compared = false;

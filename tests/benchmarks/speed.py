@@ -3,7 +3,7 @@
 
     tests/benchmarks/speed.py --python "$(scripts/get-torch 2.14.1)"
 
-All take programs from the default grammar with the same seed, run on one thread, and count the CPU time of
+All take programs of tensor ops, from the same focuses and seed, run on one thread, and count the CPU time of
 every child process. Each side of PyTorch first gets a short run that is not measured, which warms its caches.
 """
 
@@ -15,9 +15,11 @@ from pathlib import Path
 
 from measure import diverge, output, parser, timed
 
+FOCUS = ("--focus", "numerics,guards,unbacked,custom-ops,mutation,grad")
+
 
 def describe_grammar(args, folder):
-    output(args, "gen", "--count", 300, "--seed", args.seed, "--python", args.python, "-o", folder)
+    output(args, "gen", "--count", 300, "--seed", args.seed, "--python", args.python, *FOCUS, "-o", folder)
     texts = [path.read_text() for path in folder.glob("*.dvg")]
     bodies = [re.search(r"^fn\(.*?^}", text, re.M | re.S)[0] for text in texts]
     ops = statistics.mean(len(re.findall(r"^ +\S.*\(", body, re.M)) for body in bodies)
@@ -28,7 +30,7 @@ def describe_grammar(args, folder):
 
 def baseline(args, folder):
     """CPU seconds for one script."""
-    options = ["--python", args.python, "--backend", "inductor", "--seed", args.seed]
+    options = ["--python", args.python, "--backend", "inductor", "--seed", args.seed, *FOCUS]
     output(args, "gen", "--count", args.scripts + 1, "--format", "py", "-o", folder, *options)
     environment = {
         **os.environ,
@@ -42,7 +44,9 @@ def baseline(args, folder):
 
 def fuzz(args, *options):
     with tempfile.TemporaryDirectory() as corpus:
-        return diverge(args, "fuzz", "--no-minimize", "--seed", args.seed, "--corpus", corpus, *options)
+        return diverge(
+            args, "fuzz", "--no-minimize", "--seed", args.seed, "--corpus", corpus, *FOCUS, *options
+        )
 
 
 def main():
@@ -58,7 +62,7 @@ def main():
     print(f"baseline: {theirs:.2f} CPU-s for each of {args.scripts} scripts", flush=True)
 
     inductor = ["--python", args.python, "--backend", "inductor"]
-    fuzz(args, *inductor, "--count", 4)
+    fuzz(args, *inductor, "--count", 40)
     for name, target, count in (("Inductor", inductor, args.count), ("engine", [], 30_000)):
         one = fuzz(args, *target, "--count", count)
         ours = one["cpu_seconds"] / one["compared"]

@@ -157,3 +157,11 @@ def test_the_log_of_generated_code_that_does_not_compile_shows_the_error(diverge
     log = diverge("check", program, "--python", torch_python, status=1).stdout.split("\n", 1)[1]
     assert ": error: " in log
     assert ": warning: " not in log
+
+
+def test_a_backward_that_fails_eagerly_too_is_no_compile_error(diverge, torch_python):
+    function = ["fn(x) {", "y = torch.igamma(x, x)", "return y", "}"]
+    call = ["call {", "x = ones([2])", "requires_grad(x)", "return x", "}\n"]
+    diverge.write("ahead.dvg", "\n".join(["dvg 1", "options backend=aot_eager", *function, *call]))
+    (result,) = diverge.json("check", "ahead.dvg", "--python", torch_python, status=4)["results"]
+    assert "fails eagerly too" in result["reason"]

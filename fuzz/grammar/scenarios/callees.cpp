@@ -180,26 +180,6 @@ void custom_op(Builder& g) {
   if (added && writes) g.outputs.emplace_back(g.rng.chance(0.6) ? consume(g, x) : x);
 }
 
-bool change_a_number(Args& args, Rng& rng) {
-  std::vector<Arg*> numbers;
-  for (Arg& arg : args) {
-    if (arg.is_number()) numbers.push_back(&arg);
-    for (Arg& item : arg.is<Args>() ? std::span(*arg.children()) : std::span<Arg>()) {
-      if (item.is_number()) numbers.push_back(&item);
-    }
-  }
-  if (numbers.empty()) return false;
-  Arg& number = *rng.pick(numbers);
-  if (number.is<bool>()) {
-    number = !number.boolean();
-  } else if (number.is<int64_t>()) {
-    number = rng.chance(0.25) ? -number.integer() : number.integer() + rng.pick({-1, 1, 1, 2});
-  } else {
-    number = rng.pick({0.1, 0.25, 0.5, 2.0, -0.5});
-  }
-  return true;
-}
-
 int64_t preloaded_count(const GrammarOptions& options) {
   return std::partition_point(options.foreign.begin(), options.foreign.end(), is_preloaded) -
          options.foreign.begin();

@@ -90,6 +90,14 @@ Ref new_operand(Builder& g, const ForeignCall& sample, size_t slot, const Twist&
   });
 }
 
+// A rate or a scale keeps its sign, since eager does not check every one.
+Arg another_number(const Arg& number, Rng& rng) {
+  if (number.is<bool>()) return !number.boolean();
+  if (number.is<int64_t>())
+    return rng.chance(0.25) ? -number.integer() : number.integer() + rng.pick({-1, 1, 1, 2});
+  return std::copysign(rng.pick({0.0, 0.1, 0.25, 0.5, 1.0, 1.5, 2.0, 3.0}), number.number());
+}
+
 void twist_attributes(Builder& g, Args& args, const Twist& twist) {
   for (Arg& arg : args) {
     if (arg.is<Args>()) {
@@ -100,8 +108,8 @@ void twist_attributes(Builder& g, Args& args, const Twist& twist) {
       continue;
     } else if (arg.is<DType>() && g.rng.chance(0.6)) {
       arg = draw_dtype(g, {});
-    } else if (arg.is<double>() && g.rng.chance(0.3)) {
-      arg = g.literal_for(DType::Float32);
+    } else if (arg.is_number() && g.rng.chance(0.15)) {
+      arg = another_number(arg, g.rng);
     } else if (arg.is_number()) {
       arg = g.vary(arg, {arg});
     }
@@ -130,7 +138,6 @@ bool call_twisted(Builder& g, const ForeignCall& sample) {
                                  : Arg(new_operand(g, sample, slot, twist, written[slot])));
   }
   node.args = resolve(node.args, operands);
-  if (twist.changes_attributes && g.rng.chance(0.3)) change_a_number(node.args, g.rng);
   twist_attributes(g, node.args, twist);
   const auto results = g.draft.add(std::move(node));
   // The draft does not know what a foreign call has written.
