@@ -3,7 +3,9 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <filesystem>
+#include <set>
 
 #include "corpus/tables.h"
 
@@ -15,6 +17,12 @@ namespace fs = std::filesystem;
 // Absolute, so that SQLite takes no directory's name for a URI.
 std::string database_path(const std::string& directory) {
   return fs::absolute(fs::path(directory) / "corpus.sqlite");
+}
+
+std::set<Cells> runs_in(Database& database) {
+  std::set<Cells> runs;
+  database.query("SELECT id, updated FROM runs", {}, [&](Row& row) { runs.insert(row.all()); });
+  return runs;
 }
 
 void require_directory(const std::string& directory, Access access) {
@@ -95,7 +103,12 @@ void Corpus::merge(const Corpus& other) {
   // A snapshot holds no lock, so `other` may be in use, or even be this corpus.
   const std::unique_ptr<Database> source = other.database_->copy_in_memory();
   database_->write([&] {
+    // A copy that has gone on from the other has also worked off some of its backlog.
+    const std::set<Cells> ours = runs_in(*database_), theirs = runs_in(*source);
+    const bool is_ahead = ours != theirs && std::ranges::includes(ours, theirs);
+    if (ours != theirs && std::ranges::includes(theirs, ours)) database_->run("DELETE FROM backlog");
     for (Table table : kTables) {
+      if (table == Table::Backlog && is_ahead) continue;
       source->query(fmt::format("SELECT * FROM {}", name(table)), {},
                     [&](Row& row) { put(*database_, table, row.all()); });
     }

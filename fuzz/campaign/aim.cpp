@@ -16,6 +16,7 @@ constexpr size_t kMostExamples = 400;  // for each hunk
 // Of a hunk's programs. Dynamo is about Python, and elsewhere a shared word is mostly chance.
 constexpr double kCuedShareInDynamo = 0.65;
 constexpr double kCuedShare = 0.05;
+constexpr double kCuedShareUntilReached = 0.25;
 // About what the cheapest programs cost.
 constexpr double kLeastSeconds = 0.2;
 
@@ -172,8 +173,10 @@ std::optional<Program> Aim::next(uint64_t seed) {
   for (int attempt = 0; !program && attempt < kAttempts; ++attempt) {
     const std::vector<std::string> ops = likely_ops(index, rng);
     const std::string* example = pick_example(site, rng);
-    if (!site.cues.empty() &&
-        rng.chance(hunk.file.starts_with("_dynamo/") ? kCuedShareInDynamo : kCuedShare)) {
+    const double cued_share = hunk.file.starts_with("_dynamo/") ? kCuedShareInDynamo
+                              : is_reached_whole(hunk)          ? kCuedShare
+                                                                : kCuedShareUntilReached;
+    if (!site.cues.empty() && rng.chance(cued_share)) {
       program = generator_.generate_with(rng.pick(site.cues), rng.next());
     } else if (example != nullptr && (ops.empty() || rng.chance(0.55))) {
       program = generator_.vary(parse_program(*example), ops, rng.next());

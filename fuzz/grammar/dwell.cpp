@@ -189,6 +189,7 @@ std::optional<Program> vary(const GrammarOptions& options, Program program,
   std::vector<Function> setups = setups_of(program);
   if (setups.empty()) return std::nullopt;
   if (rng.chance(0.55)) rng.chance(0.5) ? mutate_inputs(setups, rng) : stretch(setups, rng);
+  if (rng.chance(0.15)) alias_inputs(setups, rng);
   Builder g = builder_for(options, program, setups.size(), rng);
   Replayer replayer(g, program.function);
   if (!load_inputs(g, replayer, std::move(setups), program.function, kLargestInputs)) return std::nullopt;

@@ -66,6 +66,36 @@ void mutate_inputs(std::vector<Function>& setups, Rng& rng) {
   }
 }
 
+void alias_inputs(std::vector<Function>& setups, Rng& rng) {
+  Call call;
+  try {
+    call.replay(setups[0]);
+  } catch (const InvalidProgram&) {
+    return;
+  } catch (const Unsupported&) {
+    return;
+  }
+  const Args values = resolve(setups[0].body.results, call.setup_values);
+  if (values.empty()) return;
+  const Arg model = rng.pick(values);
+  std::vector<size_t> alike;
+  for (size_t i = 0; i < values.size() && model.is<Ref>(); ++i) {
+    if (!values[i].is<Ref>()) continue;
+    const Tensor& one = call.machines->evaluator.tensor(values[i].ref());
+    const Tensor& other = call.machines->evaluator.tensor(model.ref());
+    if (one.dtype == other.dtype && one.sizes == other.sizes) alike.push_back(i);
+  }
+  if (alike.size() < 2) return;
+  if (setups.size() == 1) setups.push_back(setups[0]);
+  double chance = 0.9;
+  for (Function& setup : setups) {
+    for (const size_t i : alike) {
+      if (rng.chance(chance)) setup.body.results[i] = setup.body.results[alike[0]];
+    }
+    chance = 0.5;
+  }
+}
+
 Builder builder_for(const GrammarOptions& options, const Program& program, size_t calls, Rng& rng) {
   Style style = draw_style(options, rng);
   style.calls = static_cast<int>(calls);
@@ -112,9 +142,20 @@ bool add_changed(Builder& g, Replayer& replayer, const Node& original) {
       !g.info(node.args[0].ref()).is_tensor)
     return false;
   const Ref subject = node.args[0].ref();
-  const size_t slot = g.rng.below(static_cast<int64_t>(node.op->params.size()));
+  const bool is_binary = node.op->params.size() > 1 && node.op->params[1].kind == ParamKind::Operand;
+  const size_t slot =
+      is_binary && g.rng.chance(0.5) ? 1 : g.rng.below(static_cast<int64_t>(node.op->params.size()));
   Arg& arg = node.args[slot];
-  switch (g.rng.below(3)) {
+  const bool takes_tensor = slot > 0 && node.op->params[slot].kind == ParamKind::Operand;
+  switch (g.rng.below(takes_tensor ? 4 : 3)) {
+    case 3: {
+      // The operand is broadcast along other dimensions.
+      Shape shape = g.shape(subject);
+      shape.erase(shape.begin(), shape.begin() + g.rng.below(g.rank(subject) + 1));
+      for (Extent& size : shape) size = g.rng.chance(0.3) ? fixed(1) : size;
+      arg = g.new_tensor(g.dtype(subject), shape);
+      break;
+    }
     case 0: {
       std::vector<const Op*> siblings;
       for (const Op& op : catalog()) {

@@ -28,6 +28,8 @@ bool needs_its_context(const Node& node);
 std::vector<Function> setups_of(const Program& program);
 // Changes one named dimension, or one dtype, throughout the set-ups.
 void mutate_inputs(std::vector<Function>& setups, Rng& rng);
+// Passes one tensor for several arguments that are alike, and for other ones in each of at least two calls.
+void alias_inputs(std::vector<Function>& setups, Rng& rng);
 
 Builder builder_for(const GrammarOptions& options, const Program& program, size_t calls, Rng& rng);
 // Gives the builder the program's calls and parameters. False if eager rejects a set-up, or if a call has

@@ -130,8 +130,11 @@ class Judge {
         judge_failures(eager.failure, compiled.failure);
         if (eager.failure && compiled.failure && !compiled.observations.empty())
           judge_observations(eager.observations, compiled.observations);
-        // The side that failed has not made its changes, so later steps start from different states.
-        if (eager.failure.has_value() != compiled.failure.has_value() && has_state()) break;
+        // A side that fails alone has not made its changes, and Python's wait until a graph has run. Later
+        // steps would start from different states.
+        const bool is_behind =
+            !eager.failure || !compiled.failure || matches("\na graph is running\n", *compiled.failure);
+        if (is_behind && has_state()) break;
       } else if (!eager.observations.empty() && !compiled.observations.empty()) {
         compared_ = true;
         judge_observations(eager.observations, compiled.observations);

@@ -92,7 +92,7 @@ def describe(error: BaseException, compiled: bool) -> Json:
         frames.append(_Frame("triton", "compile"))
     return {
         "kind": "crash" if _is_any(innermost, {"IllegalAccess"}) else "raised",
-        "type": type(innermost).__name__,
+        "type": "TypeError" if message.startswith(_GIVEN_NONE) else type(innermost).__name__,
         "message": message[:_MAX_TEXT],
         "frame": f"{frames[-1].file}:{frames[-1].function}" if frames and compiled else "",
         "log": _log(error, innermost),
@@ -183,6 +183,8 @@ def _facts(chain: list[BaseException], needs_value: bool) -> Iterator[str]:
     if needs_value:
         asker = "an op" if _asked_by_library(chain) else "the program's own code"
         yield f"{asker} needs the value of an unbacked size"
+    if _Frame("_dynamo/eval_frame.py", "_fn") in _frames(chain[0]):
+        yield "a graph is running"
     past_dynamo = any(frame.file.startswith("_functorch/") for cause in chain for frame in _frames(cause))
     for text in map(_text, chain):
         if not past_dynamo and _UNBACKED_MISMATCH.search(text):

@@ -74,6 +74,11 @@ def test_a_tie_breaks_either_way_and_no_other():
     assert (set(results.tolist()), hazards) == ({0, 2}, {"ties"})
 
 
+def test_a_tie_between_integers_goes_to_the_first():
+    results, hazards = samples(torch.argmax, torch.tensor([3, 1, 3]))
+    assert (set(results.tolist()), hazards) == ({0}, set())
+
+
 def test_only_the_element_that_is_written_twice_is_open():
     def write(x):
         return x.index_put((torch.tensor([0, 0, 1]),), torch.tensor([1, 2, 3]))

@@ -44,6 +44,17 @@ void use_at_random(Corpus& corpus, Rng rng) {
   }
 }
 
+TEST_F(CorpusTest, WhatACopyHasWorkedOffLeavesTheBacklog) {
+  corpus.update_backlog("torch", {"done", "waiting"}, {});
+  Corpus shard(scratch / "shard", Access::Create);
+  shard.merge(corpus);
+  begin_run(shard);
+  shard.update_backlog("torch", {"new"}, {"done"});
+  shard.merge(corpus);
+  corpus.merge(shard);
+  EXPECT_THAT(corpus.backlog("torch", 9), testing::ElementsAre("new", "waiting"));
+}
+
 TEST_F(CorpusTest, MergingIsIdempotentAndIndependentOfOrder) {
   std::vector<std::string> shards = {"0", "1", "2"};
   for (const std::string& shard : shards) {

@@ -68,3 +68,14 @@ def test_the_engine_calls_host_code_inconclusive(diverge):
     diverge.write("append.dvg", textwrap.dedent(APPENDING))
     (result,) = diverge.json("check", "append.dvg", status=4)["results"]
     assert result["verdict"] == "inconclusive"
+
+
+def test_a_write_that_waits_for_a_graph_which_raises_is_not_missed(diverge, torch_python):
+    calls = [f"call {{\nx = tensor([1], int64, [{index}])\nreturn x\n}}" for index in (9, 0)]
+    program = (
+        APPENDING[: APPENDING.index("      y = sin")]
+        + "method.append(log, 2)\ny = gather(x, 0, x)\nreturn y\n}"
+    )
+    diverge.write("raises.dvg", "\n".join([program, *calls]))
+    (result,) = diverge.json("check", "raises.dvg", "--python", torch_python, status=4)["results"]
+    assert result["verdict"] == "invalid"

@@ -22,7 +22,7 @@ void product_plus_addend(Builder& g, Ref x, int64_t /*dim*/) {
 
 void scaled_softmax(Builder& g, Ref x, int64_t dim) {
   const Arg scale =
-      g.rng.chance(0.6) ? g.scalar_for(g.dtype(x)) : Arg(g.broadcastable_to(x, {.dtypes = kFloats}));
+      g.rng.chance(0.4) ? g.scalar_for(g.dtype(x)) : Arg(g.broadcastable_to(x, {.dtypes = kFloats}));
   const Ref scaled = g.op(g.rng.pick({"mul", "div"}), {x, scale});
   const Ref shifted = g.op("exp", {g.op("sub", {scaled, g.op("amax", {scaled, dim, true})})});
   g.op("div", {shifted, g.op("sum", {shifted, dim, true})});

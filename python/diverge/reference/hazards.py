@@ -111,6 +111,9 @@ class Hazards:
             return None
         if call.name in ("max", "min", "median") and "dim" not in call.named:
             return None
+        # These are documented to give the first, and between whole numbers no rounding decides which that is.
+        if call.name in ("argmax", "argmin", "max", "min") and not call.first().is_floating_point():
+            return None
         flat = call.first().flatten()
         order = self._dice.order(len(flat), flat.device)
         ranks = torch.empty(len(flat), dtype=torch.float64, device=flat.device)

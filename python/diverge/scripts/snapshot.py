@@ -11,6 +11,8 @@ import contextlib
 import copy
 import functools
 import io
+import itertools
+import os
 import types
 from collections import deque
 from typing import Any, Callable, Iterator, NamedTuple
@@ -179,6 +181,9 @@ class Snapshot:
         if hasattr(function, "_torchdynamo_orig_callable") and not is_users(code):
             return [], [("", function._torchdynamo_orig_callable)]
         cells = zip(code.co_freevars, function.__closure__ or ())
+        # Dynamo calls a stock module from a function of its own, whose name for it means nothing to the user.
+        if code.co_filename.endswith(os.path.join("_dynamo", "external_utils.py")):
+            cells = zip(itertools.repeat(""), function.__closure__ or ())
         found = [(name, holders.attributes(cell, ["cell_contents"])) for name, cell in cells]
         if is_users(code):
             names = names_in(code)
