@@ -79,6 +79,12 @@ def test_a_tie_between_integers_goes_to_the_first():
     assert (set(results.tolist()), hazards) == ({0}, set())
 
 
+@pytest.mark.parametrize(("weight", "hazards"), [(float("nan"), {"padding times NaN"}), (1.0, set())])
+def test_a_convolution_may_or_may_not_multiply_by_its_padding(weight, hazards):
+    operands = torch.ones(1, 1, 2), torch.tensor([[[weight, 1.0]]])
+    assert samples(lambda x, w: torch.conv1d(x, w, padding=1), *operands)[1] == hazards
+
+
 def test_only_the_element_that_is_written_twice_is_open():
     def write(x):
         return x.index_put((torch.tensor([0, 0, 1]),), torch.tensor([1, 2, 3]))

@@ -77,7 +77,11 @@ class Hazards:
         """Looks at the operands before the call changes them. An amendment takes the call's results."""
         overlaps = (self._duplicates, self._self_overlap, self._read_while_written)
         finders = (self._garbage, self._ties, *overlaps, self._cast, self._lanes, self._poison)
-        return [amendment for amendment in (find(call) for find in finders) if amendment is not None]
+        return [
+            amendment
+            for amendment in (find(call) for find in (*finders, self._padding))
+            if amendment is not None
+        ]
 
     def draw(self, call: OpCall, results: list[Any]) -> None:
         """Replaces what a random op drew, in the first samples, by the ends of its range and then by NaN.
@@ -209,6 +213,13 @@ class Hazards:
         if where is None:
             return None
         return lambda results: self._spoil(results[0], where, "position in a vector")
+
+    def _padding(self, call: OpCall) -> Amendment | None:
+        """A convolution may skip its padding or multiply by it, which matters if a weight is not finite."""
+        if call.name != "convolution" or not (any(call.named["padding"]) or call.named["transposed"]):
+            return None
+        where = ~call.named["weight"].isfinite().all()
+        return lambda results: self._spoil(results[0], where, "padding times NaN")
 
     def _poison(self, call: OpCall) -> Amendment | None:
         """NaN stands for an arbitrary number once one was made, so a comparison with it goes either way."""

@@ -37,8 +37,8 @@ def learn(request: Json, channel: Channel) -> None:
     )
     if not valid:
         return channel.send({"problem": _why_invalid([*given, *floats, *guesses])})
-    floats = (torch.float16, torch.bfloat16, torch.float32, torch.float64)
-    dtypes = [dtype for dtype in floats if as_message(valid[0].map(functools.partial(_cast, dtype)))]
+    widths = (torch.float16, torch.bfloat16, torch.float32, torch.float64)
+    dtypes = [dtype for dtype in widths if as_message(valid[0].map(functools.partial(_cast, dtype)))]
     send_some(channel, request["name"], valid, dtypes, CALLS_PER_OP)
 
 

@@ -1,8 +1,8 @@
 """Keeps a script that has lost some of its statements from harming the user's files.
 
-Such a script may save weights that it no longer loads, or remove the folder above the one that it meant. So it
-may change only what is new, and the *products* of the whole script: what that wrote without reading it first.
-Writes of other processes, and of C libraries apart from torch.save, are not seen.
+Such a script may save weights that it no longer loads, or remove the folder above the one that it meant.
+So it may change only what is new, and the *products* of the whole script: what that wrote without reading it
+first. Writes of other processes, and of C libraries apart from torch.save, are not seen.
 """
 
 from __future__ import annotations

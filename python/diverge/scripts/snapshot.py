@@ -205,7 +205,7 @@ def child_name(parent: str, key: Any) -> str:
 
 
 def _named_modules(function: types.FunctionType, names: list[str]) -> list[types.ModuleType]:
-    """The user's Python modules that the function can reach by these names, as in `package.module.counter`."""
+    """The user's modules that the function can reach by these names, as in `package.module.counter`."""
     modules: list[types.ModuleType] = []
     namespaces = [function.__globals__]
     while namespaces:
