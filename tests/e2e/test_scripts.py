@@ -277,15 +277,23 @@ def test_import_takes_each_spelling_and_names_the_calls_that_it_leaves_out(diver
 
 
 def test_import_names_the_construct_in_the_way(diverge, torch_python):
-    script = """
-        import torch, zlib
+    script = """\
+        import os, torch
         def f(x):
-            try:
-                x = x[zlib.crc32(b"a")]
-            except IndexError:
-                x = x + 1
-            return x
-        torch.compile(f, backend="eager")(torch.ones(2))
+            with torch.autocast("cpu"):
+                y = x @ x
+            return y + os.cpu_count()
+        torch.compile(f, backend="eager")(torch.ones(2, 2))
+        """
+    diverge.write("own.py", textwrap.dedent(script))
+    error = diverge("import", "own.py", "-o", "out.dvg", "--python", torch_python, status=2).stderr
+    assert "cpu_count" in error and "own.py:5" in error
+    assert not (diverge.directory / "out.dvg").exists()
+
+
+def test_import_refuses_a_fault_of_the_scripts_own_backend(diverge, torch_python):
+    script = """
+        import torch
         torch.compile(lambda x: x + 1, backend=lambda graph, _: lambda x: [x])(torch.ones(2))
         """
     diverge.write("own.py", textwrap.dedent(script))
