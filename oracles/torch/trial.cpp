@@ -106,6 +106,8 @@ void rule_out_machine(const Runtime& runtime, Lane lane, const Record& record) {
 }
 
 // A compiler traces the backward pass during the call, and so meets its error whether or not it is ever run.
+// A custom op that was given a backward has one, so there the error is not that of a program without a
+// derivative.
 bool is_early_backward_error(Runtime& runtime, Program program, const Verdict& verdict) {
   const bool raises = verdict.kind == Kind::CompileError || verdict.kind == Kind::NotImplemented;
   if (!verdict.diverges() || !raises || verdict.detail.find("run_backward") == std::string::npos ||
@@ -115,7 +117,9 @@ bool is_early_backward_error(Runtime& runtime, Program program, const Verdict& v
   program.steps.emplace_back(BackwardStep{.call = call_of_step(program, verdict.step)});
   const Reply reply =
       runtime.run(Lane::Eager, "worker.eager.trace", {{"program", runtime.describe(program)}}, kSearchLimits);
-  return reply.messages.size() == program.steps.size() && decode_step(reply.messages.back()).failure;
+  if (reply.messages.size() != program.steps.size()) return false;
+  const std::optional<Failure> eager = decode_step(reply.messages.back()).failure;
+  return eager && eager->log.find("torch/_library/autograd.py") == std::string::npos;
 }
 
 Verdict decide(Runtime& runtime, const Program& program, Record& record, int samples) {
