@@ -45,6 +45,11 @@ constexpr Excuse kExcuses[] = {
      "before 2.9",
      "Dynamo cannot match an unbacked size\nThe size of tensor a (u0) must match the size of tensor b (5) at "
      "non-singleton dimension 0"},
+    {"Dynamo cannot match an unbacked size\n*should be broadcastable to", Ruling::DataDependent,
+     "the same presumption, where the size's range leaves 1 as the only match", "seen on 2.16",
+     "Dynamo cannot match an unbacked size\nAttempting to broadcast a dimension of length u0 at -1! "
+     "Mismatching "
+     "argument at index 1 had torch.Size([u0]); but expected shape should be broadcastable to [3]"},
     {"the size of the result depends on data\n*expected size 1==", Ruling::DataDependent,
      "the same presumption: Inductor has put the other operand's size in its place", "2.8 on",
      "the size of the result depends on data\nexpected size 1==5, stride 1==1 at dim=0"},

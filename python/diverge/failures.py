@@ -34,7 +34,7 @@ _NEEDS_VALUE = re.compile(
     r"|trying to get a value out of symbolic|evaluate_min\(.*\) with unbacked symints"
 )
 
-_UNBACKED_MISMATCH = re.compile(r"The size of tensor a .*\bu\d+\b")
+_UNBACKED_MISMATCH = re.compile(r"(The size of tensor a|Attempting to broadcast a dimension) .*\bu\d+\b")
 _CHECKED_OP = re.compile(r"\nError in op: torch\.ops\.aten\.(\w+)\.(\w+)")
 _ASKED_IN_AN_OP = re.compile(
     r"^Caused by:.*\((_dynamo/utils.py:\d+ in run_node|(?!_dynamo/|fx/)[\w/]+\.py:\d+ in \w+)\)$",

@@ -165,3 +165,12 @@ def test_a_backward_that_fails_eagerly_too_is_no_compile_error(diverge, torch_py
     diverge.write("ahead.dvg", "\n".join(["dvg 1", "options backend=aot_eager", *function, *call]))
     (result,) = diverge.json("check", "ahead.dvg", "--python", torch_python, status=4)["results"]
     assert "fails eagerly too" in result["reason"]
+
+
+def test_an_unbacked_size_that_can_only_broadcast_is_data_dependent(diverge, torch_python):
+    setting = "set dynamo.capture_dynamic_output_shape_ops = True"
+    function = ["fn(x, y) {", "kinds = unique(x)", "z = logical_or(y, kinds)", "return z", "}"]
+    call = ["call {", "x = ones([2])", "y = ones([3])", "return x, y", "}\n"]
+    diverge.write("one.dvg", "\n".join(["dvg 1", "options backend=eager", setting, *function, *call]))
+    (result,) = diverge.json("check", "one.dvg", "--python", torch_python, status=None)["results"]
+    assert result["kind"] == "data-dependent"
