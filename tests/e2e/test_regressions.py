@@ -1,4 +1,7 @@
-"""The programs in corpus/regressions. Those in core/ are one for each family of failure, and two controls."""
+"""The programs in corpus/regressions. Those in core/ are one for each family of failure, and two controls.
+
+Those in fixed/ are findings that the newest PyTorch has fixed.
+"""
 
 from pathlib import Path
 
@@ -6,6 +9,7 @@ import pytest
 from harness import NEWEST_TORCH, ROOT
 
 CORE = ROOT / "corpus" / "regressions" / "core"
+FIXED = CORE.with_name("fixed")
 VIOLATION = {"custom-op-undeclared-mutation": "schema-violation"}
 
 # The right answer to these was to decline them, or to reject them on both sides.
@@ -65,10 +69,15 @@ def test_pytorch_fails_where_it_was_reported_to(diverge, torch_release, version)
 
 
 def test_the_engine_has_none_of_pytorchs_bugs_and_the_manual_lists_each(diverge):
-    results = diverge.json("check", ROOT / "corpus" / "findings", status=0)["results"]
+    results = diverge.json("check", ROOT / "corpus" / "findings", FIXED, status=0)["results"]
     page = (ROOT / "docs" / "findings.md").read_text()
     assert results
     assert [result["file"] for result in results if Path(result["file"]).name not in page] == []
+
+
+def test_what_pytorch_has_fixed_agrees(diverge, torch_release):
+    results = diverge.json("check", FIXED, "--python", torch_release(NEWEST_TORCH), status=0)["results"]
+    assert [result["verdict"] for result in results] == ["agree"] * len(list(FIXED.iterdir()))
 
 
 def test_minimizing_does_not_slide_from_the_compilers_broadcast_to_the_programs(diverge, torch_release):
