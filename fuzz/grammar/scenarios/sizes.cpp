@@ -1,5 +1,6 @@
 // Scenarios for what a compiler assumes about sizes and scalars: guards, unbacked symbols and zero tensors.
 #include <algorithm>
+#include <map>
 #include <utility>
 
 #include "fuzz/grammar/productions.h"
@@ -128,6 +129,26 @@ void check_bounds(Builder& g, Ref n) {
   if (is_fixed(values) && g.rng.chance(0.1)) g.op("check", {g.op("sym_eq", {n, values[0]})});
 }
 
+// In a random order, family by family: each relates sizes by a rule of its own, however few ops it has.
+std::vector<std::string_view> ops_of_two_tensors(Rng& rng) {
+  std::map<Family, std::vector<std::string_view>> families;
+  for (const Op& op : catalog()) {
+    const bool needs_more = op.params.size() > 2 && !op.params[2].fallback;
+    if (op.is_tensor_op() && op.has(Form::Functional) && op.params.size() > 1 &&
+        op.params[1].kind == ParamKind::Tensor && !needs_more)
+      families[op.family].push_back(op.name);
+  }
+  std::vector<Family> order;
+  for (const auto& [family, members] : families) order.push_back(family);
+  rng.shuffle(order);
+  std::vector<std::string_view> names;
+  for (const Family family : order) {
+    rng.shuffle(families[family]);
+    names.insert(names.end(), families[family].begin(), families[family].end());
+  }
+  return names;
+}
+
 }  // namespace
 
 void size_arithmetic(Builder& g) {
@@ -197,18 +218,8 @@ void unbacked_size(Builder& g) {
       Args sizes = {as_value ? Arg(g.extent(u, dim)[0]) : Arg(g.op("size", {u, dim})), g.rng.between(1, 7)};
       g.rng.shuffle(sizes);
       const Ref other = g.op("full", {sizes, 2, g.dtype(u)});
-      std::vector<std::string_view> ops;
-      for (const Op& op : catalog()) {
-        if (op.is_tensor_op() && op.params.size() > 1 && op.params[1].kind == ParamKind::Tensor)
-          ops.push_back(op.name);
-      }
-      g.rng.shuffle(ops);
-      for (const std::string_view name : ops) {
-        const Op& op = op_named(name);
-        const bool needs_more = op.params.size() > 2 && !op.params[2].fallback;
-        if (!needs_more && op.has(Form::Functional) &&
-            g.op(name, g.rng.chance(0.5) ? Args{u, other} : Args{other, u}) != kNothing)
-          break;
+      for (const std::string_view name : ops_of_two_tensors(g.rng)) {
+        if (g.op(name, g.rng.chance(0.5) ? Args{u, other} : Args{other, u}) != kNothing) break;
       }
       break;
     }
