@@ -60,16 +60,22 @@ Tensor lerp(const Call& call) {
   });
 }
 
+// The first product may overflow or underflow in the op's own precision.
 Tensor addcmul(const Call& call) {
+  const DType math = math_type(call.compute_type());
   return with_real_type(call.compute_type(), [&]<class T>(T) {
-    const T value = scalar_as<T>(call[3], math_type(call.compute_type()));
-    return map<T>(call, [=](T x, T y, T z) { return plus(x, times(times(value, y), z)); });
+    const T value = scalar_as<T>(call[3], math);
+    return map<T>(call, [=](T x, T y, T z) {
+      if constexpr (std::is_same_v<T, double>) return x + round_to(math, value * y) * z;
+      return plus(x, times(times(value, y), z));
+    });
   });
 }
 
 Tensor addcdiv(const Call& call) {
-  const auto value = scalar_as<double>(call[3], math_type(call.compute_type()));
-  return map<double>(call, [=](double x, double y, double z) { return x + value * y / z; });
+  const DType math = math_type(call.compute_type());
+  const auto value = scalar_as<double>(call[3], math);
+  return map<double>(call, [=](double x, double y, double z) { return x + round_to(math, value * y) / z; });
 }
 
 }  // namespace
