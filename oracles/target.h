@@ -160,6 +160,9 @@ class Target {
 
   // Runs the eager side only. An entry for each call; nothing if any step raises.
   virtual std::optional<std::vector<CallValues>> inspect(const Program& program) = 0;
+  // What looks wrong with the program's ops, at about the cost of an eager run. Each is a name, the same
+  // whenever an op looks wrong in that way.
+  virtual std::vector<std::string> doubts(const Program& /*program*/) { return {}; }
   // The eager side's trace, for comparing one target with another.
   virtual Trace run_eagerly(const Program& program) = 0;
 

@@ -10,10 +10,7 @@ namespace {
 bool matches(const Geometry& geometry, const Tensor& tensor, const symbolic::Bindings& bindings) {
   for (int dim = 0; dim < geometry.rank(); ++dim) {
     if (evaluate(geometry.sizes[dim], bindings) != tensor.sizes[dim]) return false;
-    // Strides are taken to be products of unbacked sizes, which eager mode does not multiply by zero.
-    const bool is_moot =
-        tensor.numel() == 0 && geometry.strides[dim].contains(symbolic::SymbolKind::Unbacked);
-    if (!is_moot && evaluate(geometry.strides[dim], bindings) != tensor.strides[dim]) return false;
+    if (evaluate(geometry.strides[dim], bindings) != tensor.strides[dim]) return false;
   }
   return evaluate(geometry.offset, bindings) == tensor.offset;
 }

@@ -1,6 +1,7 @@
 #include "fuzz/campaign/aim.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <set>
 #include <utility>
@@ -19,6 +20,14 @@ constexpr double kCuedShare = 0.05;
 constexpr double kCuedShareUntilReached = 0.25;
 // About what the cheapest programs cost.
 constexpr double kLeastSeconds = 0.2;
+// The files of shape functions and decompositions, whose faults the sieve can see.
+constexpr std::array kSiftedFiles = {"_decomp/",
+                                     "_refs/",
+                                     "_prims",
+                                     "_meta_registrations",
+                                     "_subclasses/fake_impls",
+                                     "_inductor/decomposition"};
+constexpr int kVariantsToSift = 30;
 
 // "_max_pool2d_with_indices" is "_max_pool_with_indices_": whole words, whatever the rank.
 std::string as_words(std::string_view name) {
@@ -65,10 +74,11 @@ bool is_reached_whole(const Hunk& hunk) { return std::ranges::all_of(hunk.lines,
 }  // namespace
 
 Aim::Aim(std::span<const Hunk> hunks, const Generator& generator, StarterSeeds seeds,
-         std::string early_backend)
+         std::string early_backend, Sieve* sieve)
     : hunks_(hunks),
       generator_(generator),
       early_backend_(std::move(early_backend)),
+      sieve_(sieve),
       seeds_(std::move(seeds.programs)) {
   std::multimap<std::string, std::string> ops;
   for (const std::string& op : generator.callable())
@@ -153,22 +163,10 @@ const std::string* Aim::pick_example(const Site& site, Rng& rng) const {
   return programs.empty() ? nullptr : programs[rng.weighted(weights)];
 }
 
-std::optional<Program> Aim::next(uint64_t seed) {
-  Rng rng(seed);
-  std::vector<double> weights;
-  for (int index = 0; index < sites_.size(); ++index) weights.push_back(weight(index));
-  // As the hunks' claims fade, the whole grammar gets their time.
-  weights.push_back(0.1);
-  const int index = static_cast<int>(rng.weighted(weights));
-  if (index == sites_.size()) return std::nullopt;
-  Site& site = sites_[index];
-  const Hunk& hunk = hunks_[index];
-  ++site.aimed;
-  ++site.stale;
-  if (auto starter = !is_reached_whole(hunk) || rng.chance(0.3) ? next_seed(site) : std::nullopt)
-    return starter;
-
+std::optional<Program> Aim::draw(int index, Rng& rng) const {
   constexpr int kAttempts = 6;
+  const Site& site = sites_[index];
+  const Hunk& hunk = hunks_[index];
   std::optional<Program> program;
   for (int attempt = 0; !program && attempt < kAttempts; ++attempt) {
     const std::vector<std::string> ops = likely_ops(index, rng);
@@ -184,6 +182,30 @@ std::optional<Program> Aim::next(uint64_t seed) {
       program = ops.empty() ? generator_.generate(rng.next()) : generator_.generate_around(ops, rng.next());
     }
   }
+  return program;
+}
+
+std::optional<Program> Aim::next(uint64_t seed) {
+  Rng rng(seed);
+  std::vector<double> weights;
+  for (int index = 0; index < sites_.size(); ++index) weights.push_back(weight(index));
+  // As the hunks' claims fade, the whole grammar gets their time.
+  weights.push_back(0.1);
+  const int index = static_cast<int>(rng.weighted(weights));
+  if (index == sites_.size()) return std::nullopt;
+  Site& site = sites_[index];
+  const Hunk& hunk = hunks_[index];
+  ++site.aimed;
+  ++site.stale;
+  if (auto starter = !is_reached_whole(hunk) || rng.chance(0.3) ? next_seed(site) : std::nullopt)
+    return starter;
+
+  const bool sifts = sieve_ != nullptr && std::ranges::any_of(kSiftedFiles, [&](const char* part) {
+                       return hunk.file.starts_with(part);
+                     });
+  std::optional<Program> program =
+      sifts ? sieve_->pick(kVariantsToSift, [&] { return draw(index, rng); }) : std::nullopt;
+  if (!program) program = draw(index, rng);
   if (!program) return program;
   // Not always, since a fault in one stage may show only in the next.
   if (program->options.backend == early_backend_) program->options.backend.clear();

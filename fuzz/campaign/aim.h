@@ -9,6 +9,7 @@
 #include <memory>
 
 #include "engine/core/rng.h"
+#include "fuzz/campaign/sieve.h"
 #include "fuzz/campaign/starter_seeds.h"
 #include "fuzz/grammar/generator.h"
 
@@ -16,10 +17,10 @@ namespace diverge {
 
 class Aim {
  public:
-  // `hunks`, which the target keeps up to date, and `generator` must outlive this. `early_backend` is as in
-  // Profile.
+  // `hunks`, which the target keeps up to date, `generator` and `sieve` must outlive this. `early_backend` is
+  // as in Profile.
   Aim(std::span<const Hunk> hunks, const Generator& generator, StarterSeeds seeds,
-      std::string early_backend = "");
+      std::string early_backend = "", Sieve* sieve = nullptr);
 
   // Nothing if no hunk has a handle, or no program came out.
   std::optional<Program> next(uint64_t seed);
@@ -51,6 +52,7 @@ class Aim {
   // Of the programs that were not aimed at the hunk, about this share reach it.
   double usual_share(int index) const;
   double weight(int index) const;
+  std::optional<Program> draw(int index, Rng& rng) const;
   std::optional<Program> next_seed(Site& site);
   std::vector<std::string> likely_ops(int index, Rng& rng) const;
   const std::string* pick_example(const Site& site, Rng& rng) const;
@@ -58,6 +60,7 @@ class Aim {
   std::span<const Hunk> hunks_;
   const Generator& generator_;
   std::string early_backend_;
+  Sieve* sieve_;
   std::vector<std::string> seeds_;  // emptied as they run
   std::vector<Site> sites_;
   std::map<std::string, int> programs_with_;  // by op

@@ -21,7 +21,7 @@ constexpr double kFirstBatch = 4;
 // A program that takes this many times as long as the average one had better be rare.
 constexpr double kSlow = 4;
 // What a program is worth, in new bugs, if it is the first to run so many lines of the compiler or more.
-constexpr double kWorthOfReach = 0.25;
+constexpr double kWorthOfReach = 0.05;
 constexpr double kManyLines = 100;
 constexpr double kWorthOfSilentBug = 1.5;
 
@@ -39,8 +39,10 @@ class Job {
         build_(target_->build()),
         change_(target_->change()),
         self_test_(target_->self_test(Route::Search, options.target.backend)),
-        source_(grammar(), options.target.backend.empty() ? target_->added_backends()
-                                                          : std::vector{options.target.backend}),
+        source_(
+            grammar(),
+            options.target.backend.empty() ? target_->added_backends() : std::vector{options.target.backend},
+            goes_by_clock()),
         run_(join_run()),
         intake_(corpus_, *target_, {run_, options.minimize, deadline, options.target.backend}, hooks()) {}
 
@@ -117,7 +119,7 @@ class Job {
                 },
             .on_worked =
                 [this](const Candidate& candidate, double seconds, bool was_new) {
-                  record(candidate.origin, {0, seconds, was_new ? worth_of(candidate.verdict) : 0});
+                  source_.record(candidate.origin, {0, seconds, was_new ? worth_of(candidate.verdict) : 0});
                 },
             .on_stored = [this] { ++board_.stored; },
             .on_dropped = [this] { ++board_.dropped; },
@@ -133,10 +135,6 @@ class Job {
   bool goes_by_clock() const {
     return options_.sharing && !target_->profile().runs_are_cheap &&
            options_.count == CampaignOptions().count;
-  }
-
-  void record(const Origin& origin, const Shares::Outcome& outcome) {
-    if (goes_by_clock()) source_.record(origin, outcome);
   }
 
   // Two jobs can win at once, which only wastes some work.
@@ -255,7 +253,7 @@ class Job {
       }
       const double news =
           verdict.outcome == Outcome::Agree ? consider_as_seed(batch[i], runs[i].features) : 0;
-      record(origins[i], {1, runs[i].seconds, kWorthOfReach * std::min(1.0, news / kManyLines)});
+      source_.record(origins[i], {1, runs[i].seconds, kWorthOfReach * std::min(1.0, news / kManyLines)});
       if (verdict.diverges()) candidates.push_back({std::move(batch[i]), verdict, origins[i]});
     }
     intake_.offer_all(candidates);

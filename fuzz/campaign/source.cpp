@@ -5,11 +5,15 @@
 
 #include "engine/ir/text_format.h"
 #include "fuzz/grammar/paths.h"
+#include "fuzz/stop.h"
 
 namespace diverge {
 namespace {
 
 constexpr const char* kMutants = "mutants";
+constexpr const char* kSifted = "sifted";
+// Together they cost about as much as compiling one program.
+constexpr int kDrawsToSift = 100;
 constexpr double kMutationShare = 0.25;
 // The rest always goes to the whole grammar, as a change can act at a distance.
 constexpr double kAimedShare = 0.75;
@@ -20,6 +24,10 @@ constexpr double kTritonShare = 0.2;
 // Without a change to aim at. Its programs need no C++ compiler, and most of Inductor is common to both.
 constexpr double kUsualTritonShare = 0.4;
 constexpr double kExportShare = 0.05;
+// Half of the bugs lie before Inductor, where a program costs less than half as much. Aiming chooses for
+// itself.
+constexpr const char* kBeforeInductor = "aot_eager_decomp_partition";
+constexpr double kBeforeInductorShare = 0.25;
 constexpr std::array kTritonFiles = {"triton", "simd", "tiling", "_inductor/choices", "_inductor/runtime"};
 constexpr int kMostDraws = 32;
 
@@ -45,38 +53,49 @@ std::vector<Shares::Way> ways_to_generate(const GrammarOptions& grammar, bool wi
   }
   for (const std::string& focus : grammar.focus)
     ways.push_back({focus, kFresh / static_cast<double>(grammar.focus.size())});
+  // It looks at PyTorch's own shape functions and decompositions, which a user's backend does not change.
+  if (with_host_code && grammar.evaluator != nullptr &&
+      (grammar.focus.empty() || std::ranges::count(grammar.focus, "corners") > 0))
+    ways.push_back({kSifted, 0.12});
   if (!grammar.focus.empty()) return ways;
-  ways.insert(ways.end(), {{"", 0.1},
-                           {"numerics", 0.07},
-                           {"mutation", 0.08},
-                           {"guards", 0.04},
-                           {"grad", 0.05},
-                           {"unbacked", 0.035},
-                           {"large", 0.04},
-                           {"corners", 0.15},
-                           {"custom-ops", 0.02}});
+  // Few of the whole grammar's findings on PyTorch come from mutants.
+  ways.front().share = 0.08;
+  ways.insert(ways.end(), {{"", 0.12},
+                           {"numerics", 0.05},
+                           {"mutation", 0.06},
+                           {"guards", 0.06},
+                           {"grad", 0.08},
+                           {"unbacked", 0.05},
+                           {"large", 0.06},
+                           {"corners", 0.04},
+                           {"custom-ops", 0.03}});
   if (!with_host_code) return ways;
   ways.insert(ways.end(), {{"python", 0.12},
-                           {"modules", 0.12},
-                           {"control-flow", 0.05},
-                           {"transforms", 0.04},
-                           {"autocast", 0.025},
-                           {"random", 0.025}});
+                           {"modules", 0.08},
+                           {"control-flow", 0.06},
+                           {"transforms", 0.06},
+                           {"autocast", 0.04},
+                           {"random", 0.03}});
   return ways;
 }
 
 }  // namespace
 
-ProgramSource::ProgramSource(GrammarOptions grammar, std::vector<std::string> backends)
+ProgramSource::ProgramSource(GrammarOptions grammar, std::vector<std::string> backends, bool shares_time)
     : device_(grammar.device),
       is_focused_(!grammar.focus.empty() || !grammar.ops.empty()),
+      shares_time_(shares_time),
+      sieve_([target = grammar.evaluator](const Program& program) {
+        return target ? target->doubts(program) : std::vector<std::string>();
+      }),
       focuses_(ways_to_generate(grammar, wants_host_code(backends))),
       generator_(for_backends(std::move(grammar), backends)),
       backends_(std::move(backends)) {}
 
 std::vector<std::string> ProgramSource::paths_to_mix_in() const {
   if (!backends_.empty()) return {};
-  return is_focused_ ? std::vector<std::string>{"triton"} : std::vector<std::string>{"triton", "export"};
+  if (is_focused_) return {"triton"};
+  return {"triton", "export", kBeforeInductor};
 }
 
 void ProgramSource::mix_in(const std::vector<std::string>& paths, std::span<const Hunk> change) {
@@ -89,8 +108,13 @@ void ProgramSource::mix_in(const std::vector<std::string>& paths, std::span<cons
                                              : std::clamp(for_gpus / static_cast<double>(change.size()),
                                                           kTritonShare, 1 - kTritonShare);
   std::vector<Shares::Way> ways = {{"", 1 - triton_share}};
-  for (const std::string& path : paths)
-    ways.push_back({path, path == "triton" ? triton_share : kExportShare});
+  for (const std::string& path : paths) {
+    if (path != kBeforeInductor) {
+      ways.push_back({path, path == "triton" ? triton_share : kExportShare});
+    } else if (change.empty()) {
+      ways.push_back({path, kBeforeInductorShare});
+    }
+  }
   paths_ = Shares(ways);
   mixed_in_ = paths;
 }
@@ -129,7 +153,9 @@ Program ProgramSource::draw(uint64_t seed, Origin& origin) {
   if (!program && aim_ && rng.chance(kAimedShare)) program = aim_->next(mix(seed, 2));
   while (!program) {
     origin.focus = focuses_.draw(rng);
-    if (const std::string& focus = focuses_.name(origin.focus); focus != kMutants) {
+    if (const std::string& focus = focuses_.name(origin.focus); focus == kSifted) {
+      program = sift(origin, rng);
+    } else if (focus != kMutants) {
       program = generator_.generate(seed, focus);
     } else if (const std::optional<Program> parent = pick(rng)) {
       program = generator_.mutate(*parent, pick(rng).value_or(*parent), rng.next());
@@ -139,7 +165,17 @@ Program ProgramSource::draw(uint64_t seed, Origin& origin) {
   return std::move(*program);
 }
 
+std::optional<Program> ProgramSource::sift(const Origin& origin, Rng& rng) {
+  const double start = clock_seconds();
+  std::optional<Program> program =
+      sieve_.pick(kDrawsToSift, [&] { return generator_.generate_corner(rng.next()); });
+  // A program is counted when it has run, and a draw that gave none is counted here.
+  record(origin, {program ? 0 : 1, clock_seconds() - start});
+  return program;
+}
+
 void ProgramSource::record(const Origin& origin, const Shares::Outcome& outcome) {
+  if (!shares_time_) return;
   if (origin.focus >= 0) focuses_.record(origin.focus, outcome);
   if (origin.path >= 0) paths_.record(origin.path, outcome);
 }
@@ -165,6 +201,7 @@ void ProgramSource::keep(std::string program) {
 void ProgramSource::pin(Program program) { pinned_.push_back(std::move(program)); }
 
 void ProgramSource::observe(const Program& program, const Run& run) {
+  sieve_.learn(program, run.verdict);
   if (aim_) aim_->learn(program, run);
 }
 

@@ -1,11 +1,12 @@
 // Where a job's programs come from: the grammar, mutations of programs that made the compiler do
-// something new, and aiming at a change.
+// something new, the sieve, and aiming at a change.
 #pragma once
 
 #include "corpus/records.h"
 #include "engine/core/rng.h"
 #include "fuzz/campaign/aim.h"
 #include "fuzz/campaign/shares.h"
+#include "fuzz/campaign/sieve.h"
 #include "fuzz/grammar/generator.h"
 #include "fuzz/triage/candidate_queue.h"
 
@@ -17,8 +18,8 @@ class ProgramSource {
   static constexpr int kPoolSize = 1000;
 
   // One of `backends`, if there are any, is written into every program, so that a stored one needs no option
-  // to fail.
-  ProgramSource(GrammarOptions grammar, std::vector<std::string> backends);
+  // to fail. With `shares_time`, what is recorded and measured decides what is drawn.
+  ProgramSource(GrammarOptions grammar, std::vector<std::string> backends, bool shares_time);
 
   Program next(uint64_t seed, Origin& origin);
   // Gives more time to the focuses and paths that pay.
@@ -32,7 +33,7 @@ class ProgramSource {
   void begin_with_own_ops() { opening_ = generator_.plain_calls(); }
   // `hunks` must outlive this.
   void aim_at(std::span<const Hunk> hunks, StarterSeeds seeds, const Profile& profile) {
-    aim_.emplace(hunks, generator_, std::move(seeds), profile.early_backend);
+    aim_.emplace(hunks, generator_, std::move(seeds), profile.early_backend, &sieve_);
   }
   void observe(const Program& program, const Run& run);
 
@@ -47,11 +48,14 @@ class ProgramSource {
 
  private:
   Program draw(uint64_t seed, Origin& origin);
+  std::optional<Program> sift(const Origin& origin, Rng& rng);
   void choose_path(Program& program, Origin& origin, Rng& rng) const;
   std::optional<Program> pick(Rng& rng) const;
 
   std::string device_;
   bool is_focused_;
+  bool shares_time_;
+  Sieve sieve_;
   Shares focuses_;
   Shares paths_{{{""}}};
   std::vector<std::string> mixed_in_;

@@ -31,7 +31,8 @@ void call_named(Builder& g, const std::string& name) {
   for (const ForeignCall& call : g.options.foreign) {
     if (call.function.body.nodes.at(0).callee == name) samples.push_back(&call);
   }
-  if (!samples.empty()) call_foreign(g, *g.rng.pick(samples), g.rng.chance(0.3));
+  if (samples.empty() || (g.rng.chance(0.3) && call_twisted(g, *g.rng.pick(samples)))) return;
+  call_foreign(g, *g.rng.pick(samples), g.rng.chance(0.3));
 }
 
 // Arithmetic on sizes means nothing by itself, so the productions have to bring it. Generating costs a
@@ -45,7 +46,10 @@ Program richest_in(const GrammarOptions& options, const Op& op, Rng& rng) {
     Builder g(plain, draw_style(plain, rng), rng);
     grow(g, 8);
     Program program = finish(g);
-    const int64_t count = std::ranges::count(program.function.body.nodes, &op, &Node::op);
+    // What the compiler believes of a number shows most where it takes a branch on it.
+    const std::vector<Node>& nodes = program.function.body.nodes;
+    const int64_t count = std::ranges::count(nodes, &op, &Node::op) *
+                          (1 + 2 * std::ranges::count(nodes, NodeKind::Region, &Node::kind));
     if (count > best.first) best = {count, std::move(program)};
   }
   return std::move(best.second);

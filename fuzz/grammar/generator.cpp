@@ -151,6 +151,20 @@ Program Generator::generate(uint64_t seed, const std::string& focus) const {
   }
 }
 
+std::optional<Program> Generator::generate_corner(uint64_t seed) const {
+  Rng rng(seed);
+  grammar::Style style = grammar::draw_style(state_->options, {"corners"}, rng);
+  // A call that stands alone hides nothing by being odd in several ways.
+  style.special_values = rng.pick({0.0, 0.6});
+  style.odd_layout = 0.5;
+  grammar::Builder builder(state_->options, std::move(style), rng);
+  grammar::corner_call(builder);
+  if (builder.draft.node_count() == 0) return std::nullopt;
+  Program program = grammar::finish(builder);
+  program.options = {};
+  return count_ops(program) > 0 ? std::optional(std::move(program)) : std::nullopt;
+}
+
 std::optional<Program> Generator::mutate(const Program& program, const Program& donor, uint64_t seed) const {
   Rng rng(seed);
   return state_->if_welcome(has_host_code(program) ? state_->mutate_host_code(program, rng)

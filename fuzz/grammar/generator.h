@@ -49,6 +49,8 @@ class Generator {
   // The same seed gives the same program, until `discourage` or `learn` is called. A `focus` stands in for
   // those of the options.
   Program generate(uint64_t seed, const std::string& focus = "") const;
+  // One call of the focus `corners`, on the default backend. Nothing if eager rejected it.
+  std::optional<Program> generate_corner(uint64_t seed) const;
   // A neighbour of `program`, which may take statements from `donor`. Nothing if no valid one came out.
   std::optional<Program> mutate(const Program& program, const Program& donor, uint64_t seed) const;
 

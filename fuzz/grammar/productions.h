@@ -74,6 +74,8 @@ void fused_pattern(Builder& g);
 
 // scenarios/corners.cpp
 void corner_call(Builder& g);
+// The same for a given sample. False if eager rejects what came out.
+bool call_twisted(Builder& g, const ForeignCall& sample);
 
 // scenarios/callees.cpp
 void custom_op(Builder& g);

@@ -92,6 +92,7 @@ class ComparedTarget final : public Target {
   std::optional<std::vector<CallValues>> inspect(const Program& program) override {
     return here_->inspect(program);
   }
+  std::vector<std::string> doubts(const Program& program) override { return here_->doubts(program); }
   Trace run_eagerly(const Program& program) override { return here_->run_eagerly(program); }
   Blame blame(const Program& program, const Verdict& verdict) override {
     return here_->blame(program, verdict);

@@ -249,6 +249,7 @@ bool Intake::investigate(Candidate& candidate) {
   ShrinkOptions options{.budget = allowed.candidates,
                         .deadline = options_.deadline - to_conclude,
                         .backend = options_.backend,
+                        .has_failed_alone = !trusted,
                         .on_run = hooks_.on_run};
   options.on_progress = [&](const Program& program) {
     const auto values = by_traits ? target_.inspect(program) : std::nullopt;

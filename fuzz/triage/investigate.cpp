@@ -84,7 +84,11 @@ Reduction shrink_and_confirm(Target& target, const Program& program, const Verdi
     if (held_backend && !abandoned && result.finished && plainer.options.backend != program.options.backend &&
         same_bug(target, verdict).holds({&plainer, 1}).front())
       result.program = plainer;
-    if (!abandoned) result.confirmation = confirm_repeatedly(target, result.program, confirmations);
+    const bool is_confirmed =
+        options.has_failed_alone && confirmations == 1 && to_text(result.program) == to_text(program);
+    if (!abandoned)
+      result.confirmation = is_confirmed ? Confirmation{verdict, 1, 1}
+                                         : confirm_repeatedly(target, result.program, confirmations);
   } catch (const Interrupted&) {
     result.finished = false;
   }
@@ -127,7 +131,8 @@ Reduction shrink(Target& target, const Program& program, const Verdict& verdict,
   if (quick.was_moved && quick.confirmation.attempts > 0 && !is_kept())
     quick = shrink_and_confirm(target, program, verdict, options, confirmations, Means::AsNamed);
   // Host code can meet what earlier programs have left in a worker, and so stop failing there at any point.
-  const bool may_be_stuck = quick.confirmation.attempts > 0 &&
+  // A hang is too dear to try again for that.
+  const bool may_be_stuck = quick.confirmation.attempts > 0 && verdict.kind != Kind::Hang &&
                             (has_host_code(program) || to_text(quick.program) == to_text(program));
   const bool hidden =
       quick.finished && may_be_stuck && !same_bug(target, verdict).holds({&quick.program, 1}).front();

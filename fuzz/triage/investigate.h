@@ -28,6 +28,7 @@ struct ShrinkOptions {
   double deadline = kNever;  // of clock_seconds
   // What the target compiles every program with, if anything. The result records it.
   std::string backend;
+  bool has_failed_alone = false;  // the program, just now
   // As for `minimize`.
   std::function<bool(const Program&)> on_progress = [](const Program&) { return true; };
   // Told of candidates before they run.

@@ -25,7 +25,7 @@ constexpr std::array kThoroughfares = {"@ _subclasses/fake_tensor.py:", "@ _indu
                                        "@ _inductor/compile_fx.py:run"};
 
 // Kernels are built without the optimizer, which hides what only it exposes. So a few of a search's programs
-// get Inductor's own build. Those with the fewest steps have the fewest kernels.
+// get Inductor's own level. Those with the fewest steps have the fewest kernels.
 void choose_optimized(std::vector<Trial>& trials) {
   constexpr size_t kOneIn = 16;
   std::vector<Trial*> on_cpp;
@@ -103,6 +103,19 @@ class TorchTarget final : public Target {
     return calls;
   }
 
+  std::vector<std::string> doubts(const Program& program) override {
+    if (!sifting_works_) return {};
+    try {
+      const Reply reply = runtime_->run(Lane::Eager, "worker.sift.sift",
+                                        {{"program", runtime_->describe(program)}}, kEagerLimits);
+      if (reply.death || reply.messages.empty()) return {};
+      return reply.messages.front().head.at("doubts").get<std::vector<std::string>>();
+    } catch (const WorkerFault&) {
+      sifting_works_ = false;  // this release has moved something that it imports
+      return {};
+    }
+  }
+
   Trace run_eagerly(const Program& program) override {
     const Reply reply = runtime_->run(Lane::Eager, "worker.eager.trace",
                                       {{"program", runtime_->describe(program)}}, kEagerLimits);
@@ -155,6 +168,7 @@ class TorchTarget final : public Target {
  private:
   std::shared_ptr<Runtime> runtime_;
   bool search_works_ = true;
+  bool sifting_works_ = true;
   std::optional<Build> baseline_;
   std::optional<WatchedChange> change_;
 };

@@ -55,6 +55,7 @@ PATCHES = (
     _stub("no metrics", "_dynamo.utils:record_compilation_metrics"),
     _stub("no cache key log", "_inductor.codecache:FxGraphCachePickler.debug_lines"),
     _stub("no saved repro", "_dynamo.repro.after_aot:save_graph_repro"),
+    _stub("no Philox state", "_decomp.decompositions_for_rng:PhiloxStateTracker.reset"),
     _stub("no readable graphs", "fx.graph_module:GraphModule.print_readable"),
     Patch("compiled calls", "script", "OptimizeContext.__call__",
           "scripts.intercept.patch_compile", "scripts.intercept.probe_compile"),

@@ -67,6 +67,26 @@ TEST_F(AimTest, AHunkThatTheCheapBackendReachesIsOftenTestedOnIt) {
   EXPECT_LT(cheap, programs.size() - 20);
 }
 
+TEST_F(AimTest, VariantsForADecompositionAreSifted) {
+  hunks[0].words = {"cumsum"};
+  int names = 0;
+  Sieve sieve([&](const Program& program) {
+    const bool is_doubted = to_text(program).find("int64") != std::string::npos;
+    return std::vector<std::string>(is_doubted ? 1 : 0, std::to_string(++names));
+  });
+  const auto doubted = [&](const std::string& file) {
+    hunks[0].file = file;
+    Aim aim(hunks, generator, {}, "", &sieve);
+    int count = 0;
+    for (uint64_t draw = 0; draw < 40; ++draw)
+      count +=
+          static_cast<int>(to_text(aim.next(draw).value_or(Program{})).find("int64") != std::string::npos);
+    return count;
+  };
+  EXPECT_LT(doubted("_inductor/scheduler.py"), 25);
+  EXPECT_GT(doubted("_decomp/decompositions.py"), 30);
+}
+
 TEST_F(AimTest, ASettingThatGuardsAHunkIsTried) {
   hunks[0].settings = {{"inductor.freezing", true}};
   Aim aim(hunks, generator, {});

@@ -33,6 +33,17 @@ TEST_F(IntakeTest, AMinimizerThatTheSearchMisleadsStartsAgainWithoutIt) {
   EXPECT_TRUE(uses(parse_program(best.program), "cumsum"));
 }
 
+TEST_F(IntakeTest, AHangThatTheSearchDoesNotRepeatIsWaitedOutOnlyOnce) {
+  int searches = 0;
+  int waits = 0;
+  BuggyTarget target([&](const Program&, bool alone) {
+    waits += static_cast<int>(alone);
+    return alone || searches++ == 0 ? divergence(Kind::Hang, "Timeout") : agreement();
+  });
+  EXPECT_TRUE(submit(target, around("sin(d)")).at(0).best.confirmed());
+  EXPECT_EQ(waits, 1);
+}
+
 TEST_F(IntakeTest, AFlakyBugGetsItsRate) {
   BuggyTarget target([runs_alone = 0](const Program& program, bool alone) mutable {
     return uses(program, "cumsum") && (!alone || runs_alone++ % 2 == 0) ? divergence(Kind::WrongValue)

@@ -167,6 +167,20 @@ TEST_F(TorchTarget, SomeOfABatchIsBuiltWithTheOptimizer) {
             1);
 }
 
+TEST_F(TorchTarget, AWrongDecompositionOrShapeFunctionIsDoubtedWithoutCompiling) {
+  const auto target = make_torch_target({.python = python_, .preload = {"tests/torch/wrong_stand_ins.py"}});
+  const auto doubts = [&](const std::string& op, const char* steps = kCall) {
+    return join(target->doubts(program("", "t0 = " + op + "\nreturn t0", steps)));
+  };
+  EXPECT_EQ(doubts("sin(x0)", kCallAndBackward), "");
+  EXPECT_EQ(doubts("view(x0, [5])"), "");
+  EXPECT_EQ(doubts("erfc(x0)"), "erfc: values");
+  EXPECT_EQ(doubts("sinh(x0)"), "sinh: dtype");
+  EXPECT_EQ(doubts("atan(x0)"), "atan: error");
+  EXPECT_EQ(doubts("tanh(x0)"), "");
+  EXPECT_EQ(doubts("tanh(x0)", kCallAndBackward), "tanh_backward: values");
+}
+
 TEST_F(TorchTarget, WhatIsNotTheCompilersFaultIsNoFinding) {
   const auto target = make_torch_target(options());
   const std::vector<diverge::Run> runs =

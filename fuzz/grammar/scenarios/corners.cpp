@@ -46,7 +46,7 @@ bool is_internal(const std::string& callee) {
 
 Twist draw_twist(Builder& g, const ForeignCall& sample) {
   Twist twist{.dtype = draw_dtype(g, sample.dtypes),
-              .mixes_dtypes = g.rng.chance(0.25),
+              .mixes_dtypes = g.rng.chance(0.35),
               .drops_dimensions = g.rng.chance(0.08)};
   if (sample.operands.empty() || g.rng.chance(0.55)) return twist;
   if (const Sizes& sizes = g.rng.pick(sample.operands).sizes; !sizes.empty()) {
@@ -108,7 +108,7 @@ void twist_attributes(Builder& g, Args& args, const Twist& twist) {
       continue;
     } else if (arg.is<DType>() && g.rng.chance(0.6)) {
       arg = draw_dtype(g, {});
-    } else if (arg.is_number() && g.rng.chance(0.15)) {
+    } else if (arg.is_number() && g.rng.chance(0.25)) {
       arg = another_number(arg, g.rng);
     } else if (arg.is_number()) {
       arg = g.vary(arg, {arg});
@@ -122,8 +122,20 @@ bool can_write_in_place(const Node& node) {
          std::ranges::count(node.callee, '.') == 1;
 }
 
+void call_from_catalog(Builder& g) {
+  const Op& op = *g.rng.pick(g.style.ops);
+  Shape shape = g.any_shape();
+  if (!shape.empty() && g.rng.chance(0.4)) shape[g.rng.below(std::ssize(shape))] = draw_odd_size(g);
+  call_op(g, op, new_data(g, draw_dtype(g, op.dtypes), shape, false));
+}
+
+}  // namespace
+
 bool call_twisted(Builder& g, const ForeignCall& sample) {
   Node node = sample.function.body.nodes.at(0);
+  if (is_internal(node.callee)) return false;
+  // Backward would start from what was written too, and the draft cannot tell whether that is finite.
+  if (g.style.has(Theme::Grad) && std::ranges::count(sample.written, true) > 0) return false;
   const Twist twist = draw_twist(g, sample);
   std::vector<bool> written = sample.written;
   if (can_write_in_place(node) && !g.style.has(Theme::Grad) && g.rng.chance(0.15)) {
@@ -148,22 +160,10 @@ bool call_twisted(Builder& g, const ForeignCall& sample) {
   return results.has_value();
 }
 
-void call_from_catalog(Builder& g) {
-  const Op& op = *g.rng.pick(g.style.ops);
-  Shape shape = g.any_shape();
-  if (!shape.empty() && g.rng.chance(0.4)) shape[g.rng.below(std::ssize(shape))] = draw_odd_size(g);
-  call_op(g, op, new_data(g, draw_dtype(g, op.dtypes), shape, false));
-}
-
-}  // namespace
-
 void corner_call(Builder& g) {
   constexpr int kAttempts = 3;
   if (g.options.foreign.empty() || g.rng.chance(0.2)) return call_from_catalog(g);
   const ForeignCall& sample = g.rng.pick(g.options.foreign);
-  if (is_internal(sample.function.body.nodes.at(0).callee)) return;
-  // Backward would start from what was written too, and the draft cannot tell whether that is finite.
-  if (g.style.has(Theme::Grad) && std::ranges::count(sample.written, true) > 0) return;
   for (int attempt = 0; attempt < kAttempts && !call_twisted(g, sample);) ++attempt;
 }
 

@@ -9,7 +9,8 @@ namespace diverge::grammar {
 namespace {
 
 Ref integer_expression(Builder& g, Ref start, int depth) {
-  Ref value = start;
+  // No size is negative, and most rules of arithmetic go by the sign.
+  Ref value = depth > 0 && g.rng.chance(0.2) ? g.op("sym_neg", {start}) : start;
   for (; depth > 0; --depth) {
     const Arg other =
         g.rng.chance(0.25) ? Arg(g.symbolic_int()) : Arg(g.rng.pick({1, 2, 2, 3, 3, 4, 5, 8, -1, -2, -3}));

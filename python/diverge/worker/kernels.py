@@ -1,8 +1,8 @@
 """Builds Inductor's C++ kernels many at a time, while searching.
 
 Nearly all of the compiler's time for one kernel goes to headers, Python bindings and linking against
-libtorch. So a kernel is built only when it is first called, in one file with all that are waiting, without
-optimization, and is called through ctypes. Whatever does not build that way is left to Inductor, which also
+libtorch. So a kernel is built only when it is first called, in one file with all that are waiting, mostly
+without optimization, and is called through ctypes. Whatever does not build that way is left to Inductor, which also
 gives a faulty kernel its usual error.
 """
 
@@ -29,7 +29,7 @@ from . import identity, lockstep, places, toolchain, vectors
 _SIGNATURE = re.compile(r'extern "C"\s+void\s+kernel\(([^)]+)\)')
 _PREFIX_INCLUDE = re.compile(r'^\s*#include [<"](.*(?:cpp_prefix|/c[a-z0-9]{51})\.h)[>"]$', re.MULTILINE)
 _CULPRIT = re.compile(r"^kernel(\d+):\d+", re.MULTILINE)
-# Whether the program that is running gets Inductor's own build, with the optimizer.
+# Whether the program that is running gets Inductor's own level of optimization.
 optimized = contextvars.ContextVar("optimized", default=False)
 
 _FLOATS = {"float": ctypes.c_float, "double": ctypes.c_double}
@@ -81,6 +81,7 @@ class Kernel:
     def __init__(self, builder: Builder, source: str, parameters: str, stock: Callable[[], Any]) -> None:
         self.source, self.parameters = source, parameters
         self.isa = vectors.chosen() if "at::vec" in source else None
+        self.is_optimized = optimized.get()
         self._builder, self._stock = builder, stock
         self._declarations = [text.strip() for text in parameters.split(",") if text.strip()]
         self._entry: Any = None
@@ -118,7 +119,7 @@ class Kernel:
 
 class Builder:
     def __init__(self) -> None:
-        self._by_source: dict[str, Kernel] = {}
+        self._by_source: dict[tuple[str, bool], Kernel] = {}
         self._waiting: list[Kernel] = []
         vectors.expose_torch_symbols()
 
@@ -127,12 +128,13 @@ class Builder:
         watch.note_kernel(source)
         signature = _SIGNATURE.search(source)
         is_plain = source.count("#include") == 1 and _PREFIX_INCLUDE.search(source)
-        if signature is None or not is_plain or optimized.get():
+        if signature is None or not is_plain:
             return stock()
-        if source not in self._by_source:
-            self._by_source[source] = Kernel(self, source, signature[1], stock)
-            self._waiting.append(self._by_source[source])
-        return self._by_source[source]
+        key = (source, optimized.get())
+        if key not in self._by_source:
+            self._by_source[key] = Kernel(self, source, signature[1], stock)
+            self._waiting.append(self._by_source[key])
+        return self._by_source[key]
 
     def wait_for_build(self) -> None:
         # A thread that is inside the compiler holds its lock, and so cannot step aside.
@@ -143,15 +145,20 @@ class Builder:
 
     def build_waiting(self) -> None:
         kernels, self._waiting = self._waiting, []
-        # A scalar kernel builds with any instruction set.
-        isas = {str(kernel.isa): kernel.isa for kernel in kernels if kernel.isa is not None}
-        default = next(iter(isas), "None")
-        for name in isas or [default]:
-            group = [k for k in kernels if (default if k.isa is None else str(k.isa)) == name]
-            while group:
-                group = _build(group, isas.get(name))
+        for is_optimized in (False, True):
+            _build_all([kernel for kernel in kernels if kernel.is_optimized == is_optimized])
         for kernel in kernels:
             kernel.is_settled = True
+
+
+def _build_all(kernels: list[Kernel]) -> None:
+    # A scalar kernel builds with any instruction set.
+    isas = {str(kernel.isa): kernel.isa for kernel in kernels if kernel.isa is not None}
+    default = next(iter(isas), "None")
+    for name in isas or [default]:
+        group = [k for k in kernels if (default if k.isa is None else str(k.isa)) == name]
+        while group:
+            group = _build(group, isas.get(name))
 
 
 def _c_type(declaration: str) -> Any:
@@ -162,7 +169,7 @@ def _c_type(declaration: str) -> Any:
 
 def _build(kernels: list[Kernel], isa: Any) -> list[Kernel]:
     """Returns the kernels that are worth another try, because others spoiled this one."""
-    command = _command(isa)
+    command = _command(isa, kernels[0].is_optimized)
     if command is None:
         return []
     descriptor, library = tempfile.mkstemp(".so")
@@ -195,7 +202,7 @@ def _prefix_header() -> str:
 
 
 @functools.lru_cache(None)
-def _command(isa: Any) -> list[str] | None:
+def _command(isa: Any, is_optimized: bool) -> list[str] | None:
     """Builds standard input into a library, with Inductor's macros and a precompiled header."""
     try:
         compiler, *words = _stock_command(vectors.none() if isa is None else isa)
@@ -203,7 +210,8 @@ def _command(isa: Any) -> list[str] | None:
         return None
     kept = ("-D", "-I", "-isystem", "-m", "-std", "-f")
     flags = [w for w, before in zip(words, ["", *words]) if w.startswith(kept) or before in kept]
-    command = [compiler, *flags, "-O0", "-w", "-pipe", "-fvisibility=hidden"]
+    level = [word for word in words if word.startswith("-O")] if is_optimized else ["-O0"]
+    command = [compiler, *flags, *level, "-w", "-pipe", "-fvisibility=hidden"]
     text = _HEADER.format(prefix=_prefix_header())
     name = f"prefix-{places.digest(command, text, identity.toolchain_key())}.h"
     header = os.path.join(places.current.toolchain, name)
@@ -225,7 +233,7 @@ def _command(isa: Any) -> list[str] | None:
 @functools.lru_cache(None)
 def builds_vector_code() -> bool:
     """Some builds of PyTorch cannot find the headers that it needs."""
-    return _command(vectors.forced()) is not None
+    return _command(vectors.forced(), False) is not None
 
 
 def install(name: str) -> None:
