@@ -180,10 +180,17 @@ Edits simplify_dtypes(const Program& program, const Values& /*values*/) {
   for_each_setup_node(program, [&](const Node& node) {
     if (makes_data(node) && node.args[1].is<DType>()) dtypes.insert(node.args[1].dtype());
   });
+  for_each_node(program.function.body, [&](const Node& node) {
+    for (const Arg& arg : node.args) {
+      if (arg.is<DType>() && kHalves.contains(arg.dtype())) dtypes.insert(arg.dtype());
+    }
+  });
   Edits edits;
-  for (DType plain : {DType::Float32, DType::Int64}) {
+  // Many a bug needs only some other float than float32.
+  for (DType plain : {DType::Float32, DType::Int64, DType::Float64}) {
     for (DType dtype : dtypes) {
-      if (dtype == DType::Float32 || dtype == plain || (plain == DType::Int64 && !is_integer(dtype)))
+      if (dtype == DType::Float32 || dtype == plain || (plain == DType::Int64 && !is_integer(dtype)) ||
+          (plain == DType::Float64 && !kHalves.contains(dtype)))
         continue;
       edits.push_back({fmt::format("{} to {}", name(dtype), name(plain)), [dtype, plain](Program& candidate) {
                          for (Function* function : all_functions(candidate)) {

@@ -91,6 +91,8 @@ Cost cost_of(Program& program, const std::string& text) {
       for (const int64_t size : spelled_sizes(node)) cost[Dimensions] += size == 0 ? 4 : 1 + size;
       cost[is_setup ? Setup : Statements] += weight_of(node);
       cost[SpecialOps] += is_setup || is_plain_op(node) ? 0 : 1;
+      cost[OddTypes] += std::ranges::count_if(
+          node.args, [](const Arg& arg) { return arg.is<DType>() && kHalves.contains(arg.dtype()); });
       if (!is_setup) return for_each_ref(node.args, [&](const Arg& /*arg*/) { ++cost[Uses]; });
       const bool has_sizes =
           node.op != nullptr && node.op->family == Family::Input && node.args[0].is<Args>();

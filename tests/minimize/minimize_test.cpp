@@ -81,6 +81,18 @@ TEST_F(MinimizeTest, KeepsOnlyWhatThePredicateNeeds) {
   }
 }
 
+TEST_F(MinimizeTest, HalfPrecisionGoesWhereAnyOtherFloatWillDo) {
+  Predicate casts = predicate();
+  casts.holds = [](std::span<const Program> programs) {
+    const std::vector<Node>& nodes = programs.front().function.body.nodes;
+    return std::vector{nodes.size() == 1 && node_name(nodes[0]) == "to" &&
+                       nodes[0].args[1] != Arg(DType::Float32)};
+  };
+  const Program half =
+      parse_program("dvg 1\nfn(x) {\na = to(x, float16)\nreturn a\n}\ncall {\nx = ones([2])\nreturn x\n}\n");
+  EXPECT_THAT(to_text(minimize(half, casts)), HasSubstr("float64"));
+}
+
 TEST_F(MinimizeTest, PutsPlainOpsInThePlaceOfBystandersAndShrinksIndices) {
   Predicate two_ops = predicate();
   two_ops.holds = [](std::span<const Program> programs) {

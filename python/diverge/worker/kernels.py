@@ -2,8 +2,8 @@
 
 Nearly all of the compiler's time for one kernel goes to headers, Python bindings and linking against
 libtorch. So a kernel is built only when it is first called, in one file with all that are waiting, mostly
-without optimization, and is called through ctypes. Whatever does not build that way is left to Inductor, which also
-gives a faulty kernel its usual error.
+without optimization, and is called through ctypes. Whatever does not build that way is left to Inductor,
+which also gives a faulty kernel its usual error.
 """
 
 from __future__ import annotations
