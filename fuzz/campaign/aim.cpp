@@ -18,6 +18,8 @@ constexpr size_t kMostExamples = 400;  // for each hunk
 constexpr double kCuedShareInDynamo = 0.65;
 constexpr double kCuedShare = 0.05;
 constexpr double kCuedShareUntilReached = 0.25;
+// Most of those stop after Dynamo, so that several cost as much as one of any other.
+constexpr double kProgramsForDynamo = 2.5;
 // About what the cheapest programs cost.
 constexpr double kLeastSeconds = 0.2;
 // The files of shape functions and decompositions, whose faults the sieve can see.
@@ -68,6 +70,8 @@ std::set<std::string> ops_of(const Program& program) {
   });
   return ops;
 }
+
+bool is_in_dynamo(const Hunk& hunk) { return hunk.file.starts_with("_dynamo/"); }
 
 bool is_reached_whole(const Hunk& hunk) { return std::ranges::all_of(hunk.lines, &ChangedLine::reached); }
 
@@ -171,9 +175,9 @@ std::optional<Program> Aim::draw(int index, Rng& rng) const {
   for (int attempt = 0; !program && attempt < kAttempts; ++attempt) {
     const std::vector<std::string> ops = likely_ops(index, rng);
     const std::string* example = pick_example(site, rng);
-    const double cued_share = hunk.file.starts_with("_dynamo/") ? kCuedShareInDynamo
-                              : is_reached_whole(hunk)          ? kCuedShare
-                                                                : kCuedShareUntilReached;
+    const double cued_share = is_in_dynamo(hunk)       ? kCuedShareInDynamo
+                              : is_reached_whole(hunk) ? kCuedShare
+                                                       : kCuedShareUntilReached;
     if (!site.cues.empty() && rng.chance(cued_share)) {
       program = generator_.generate_with(rng.pick(site.cues), rng.next());
     } else if (example != nullptr && (ops.empty() || rng.chance(0.55))) {
@@ -188,13 +192,15 @@ std::optional<Program> Aim::draw(int index, Rng& rng) const {
 std::optional<Program> Aim::next(uint64_t seed) {
   Rng rng(seed);
   std::vector<double> weights;
-  for (int index = 0; index < sites_.size(); ++index) weights.push_back(weight(index));
+  for (int index = 0; index < sites_.size(); ++index)
+    weights.push_back(weight(index) * (is_in_dynamo(hunks_[index]) ? kProgramsForDynamo : 1));
   // As the hunks' claims fade, the whole grammar gets their time.
   weights.push_back(0.1);
   const int index = static_cast<int>(rng.weighted(weights));
   if (index == sites_.size()) return std::nullopt;
   Site& site = sites_[index];
   const Hunk& hunk = hunks_[index];
+  latest_ = index;
   ++site.aimed;
   ++site.stale;
   if (auto starter = !is_reached_whole(hunk) || rng.chance(0.3) ? next_seed(site) : std::nullopt)

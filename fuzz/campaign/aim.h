@@ -24,6 +24,8 @@ class Aim {
 
   // Nothing if no hunk has a handle, or no program came out.
   std::optional<Program> next(uint64_t seed);
+  // The hunk that the last program from `next` was aimed at.
+  const Hunk& latest() const { return hunks_[latest_]; }
   // For every program that was searched, aimed or not.
   void learn(const Program& program, const Run& run);
   // A finding has been traced to the hunk with this key.
@@ -65,6 +67,7 @@ class Aim {
   std::vector<Site> sites_;
   std::map<std::string, int> programs_with_;  // by op
   int programs_ = 0;
+  int latest_ = 0;
 };
 
 }  // namespace diverge

@@ -31,6 +31,17 @@ constexpr double kBeforeInductorShare = 0.25;
 constexpr std::array kTritonFiles = {"triton", "simd", "tiling", "_inductor/choices", "_inductor/runtime"};
 constexpr int kMostDraws = 32;
 
+bool is_for_gpus(std::string_view file) {
+  return std::ranges::any_of(kTritonFiles, [&](const char* part) { return file.find(part) != file.npos; });
+}
+
+// Whether a program on this path, of those that are mixed in, can run through the file.
+bool leads_to(const std::string& path, std::string_view file) {
+  if (path == "export") return file.find("export") != file.npos;
+  if (is_for_gpus(file)) return path == "triton";
+  return path.empty() || (file.find("cpp") == file.npos && file.find("cpu") == file.npos);
+}
+
 // Host code is mostly about what comes before a code generator, an exporter or a user's backend.
 bool wants_host_code(const std::vector<std::string>& backends) {
   return std::ranges::all_of(backends, [](const std::string& name) {
@@ -99,11 +110,7 @@ std::vector<std::string> ProgramSource::paths_to_mix_in() const {
 }
 
 void ProgramSource::mix_in(const std::vector<std::string>& paths, std::span<const Hunk> change) {
-  const auto is_for_gpus = [](const Hunk& hunk) {
-    return std::ranges::any_of(kTritonFiles,
-                               [&](const char* part) { return hunk.file.find(part) != std::string::npos; });
-  };
-  const auto for_gpus = static_cast<double>(std::ranges::count_if(change, is_for_gpus));
+  const auto for_gpus = static_cast<double>(std::ranges::count_if(change, is_for_gpus, &Hunk::file));
   const double triton_share = change.empty() ? kUsualTritonShare
                                              : std::clamp(for_gpus / static_cast<double>(change.size()),
                                                           kTritonShare, 1 - kTritonShare);
@@ -133,10 +140,14 @@ Program ProgramSource::next(uint64_t seed, Origin& origin) {
 
 void ProgramSource::choose_path(Program& program, Origin& origin, Rng& rng) const {
   std::string& path = program.options.backend;
-  // A seed may name a path that this run does not take.
-  if (has_to_be_mixed_in(path) && std::ranges::count(mixed_in_, path) == 0) path.clear();
+  // A seed may name a path that this run does not take, or that misses its aim.
+  if (has_to_be_mixed_in(path) &&
+      (std::ranges::count(mixed_in_, path) == 0 || (!origin.file.empty() && !leads_to(path, origin.file))))
+    path.clear();
   if (!path.empty() || mixed_in_.empty()) return;
-  const int way = paths_.draw(rng);
+  int way = paths_.draw(rng);
+  for (int i = 1; i < kMostDraws && !origin.file.empty() && !leads_to(paths_.name(way), origin.file); ++i)
+    way = paths_.draw(rng);
   if (!can_move_to(program, paths_.name(way))) return;
   origin.path = way;
   path = paths_.name(way);
@@ -150,7 +161,10 @@ Program ProgramSource::draw(uint64_t seed, Origin& origin) {
     program = std::move(opening_.back());
     opening_.pop_back();
   }
-  if (!program && aim_ && rng.chance(kAimedShare)) program = aim_->next(mix(seed, 2));
+  if (!program && aim_ && rng.chance(kAimedShare)) {
+    program = aim_->next(mix(seed, 2));
+    if (program) origin.file = aim_->latest().file;
+  }
   while (!program) {
     origin.focus = focuses_.draw(rng);
     if (const std::string& focus = focuses_.name(origin.focus); focus == kSifted) {

@@ -169,8 +169,8 @@ Program generate_around(const GrammarOptions& options, const std::vector<std::st
   favour_odd_inputs(style, rng);
   Builder g(options, std::move(style), rng);
   if (rng.chance(0.4)) grow(g, 2);
-  // Most of a program's cost is the same for one call as for three.
-  for (int calls = rng.pick({1, 2, 3, 3}), attempts = 10; calls > 0 && attempts > 0; --attempts) {
+  // Most of a program's cost is the same for one call as for several.
+  for (int calls = rng.pick({1, 2, 3, 5, 6}), attempts = 16; calls > 0 && attempts > 0; --attempts) {
     const int before = g.draft.node_count();
     call_named(g, rng.pick(ops));
     calls -= g.draft.node_count() > before;

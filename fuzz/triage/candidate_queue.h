@@ -18,6 +18,7 @@ struct KnownBug;
 struct Origin {
   int focus = -1;
   int path = -1;
+  std::string_view file;  // of the hunk that it was aimed at, if any
 };
 
 struct Candidate {

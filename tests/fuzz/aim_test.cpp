@@ -1,5 +1,6 @@
 #include "fuzz/campaign/aim.h"
 
+#include "fuzz/campaign/source.h"
 #include "tests/fuzz/buggy_target.h"
 
 namespace diverge {
@@ -85,6 +86,26 @@ TEST_F(AimTest, VariantsForADecompositionAreSifted) {
   };
   EXPECT_LT(doubted("_inductor/scheduler.py"), 25);
   EXPECT_GT(doubted("_decomp/decompositions.py"), 30);
+}
+
+TEST_F(AimTest, AHunkInOneCodeGeneratorGetsProgramsForIt) {
+  hunks[0].words = {"cumsum"};
+  const auto aimed_paths = [&](const std::string& file) {
+    hunks[0].file = file;
+    ProgramSource source({}, {}, false);
+    source.mix_in({"triton", "export"}, hunks);
+    source.aim_at(hunks, {}, {});
+    std::set<std::string> paths;
+    for (uint64_t draw = 0; draw < 60; ++draw) {
+      Origin origin;
+      const Program program = source.next(draw, origin);
+      if (origin.file == file) paths.insert(program.options.backend);
+    }
+    return paths;
+  };
+  EXPECT_THAT(aimed_paths("_inductor/codegen/cpp.py"), testing::ElementsAre(""));
+  EXPECT_THAT(aimed_paths("_inductor/codegen/triton.py"), testing::ElementsAre("triton"));
+  EXPECT_THAT(aimed_paths("_inductor/lowering.py"), testing::ElementsAre("", "triton"));
 }
 
 TEST_F(AimTest, ASettingThatGuardsAHunkIsTried) {
