@@ -122,6 +122,19 @@ bool is_early_backward_error(Runtime& runtime, Program program, const Verdict& v
   return eager && eager->log.find("torch/_library/autograd.py") == std::string::npos;
 }
 
+// Freezing makes constants of the parameters, so whoever changes a module afterwards has no claim.
+bool follows_edit_of_frozen_state(const Program& program, const Verdict& verdict) {
+  const auto freezing = program.options.settings.find("inductor.freezing");
+  if (!verdict.diverges() || !is_silent(verdict.kind) || verdict.step >= program.steps.size() ||
+      freezing == program.options.settings.end() || freezing->second == Arg(false))
+    return false;
+  bool edits = false;
+  for (int call = 1; call <= call_of_step(program, verdict.step); ++call)
+    for_each_node(program.calls()[call]->setup.body,
+                  [&](const Node& node) { edits |= state_slot(node) >= 0; });
+  return edits;
+}
+
 Verdict decide(Runtime& runtime, const Program& program, Record& record, int samples) {
   if (record.load_failure) {
     const std::string& message = record.load_failure->message;
@@ -143,6 +156,8 @@ Verdict decide(Runtime& runtime, const Program& program, Record& record, int sam
   if (is_early_backward_error(runtime, program, verdict))
     return {.outcome = Outcome::Inconclusive,
             .reason = "the backward pass, which is traced ahead, fails eagerly too"};
+  if (follows_edit_of_frozen_state(program, verdict))
+    return {.outcome = Outcome::Inconclusive, .reason = "the state was edited after freezing had copied it"};
   verdict.fingerprint = record.fingerprint;
   if (!record.compiled_a_graph) {
     verdict.compared = false;

@@ -74,6 +74,15 @@ def test_a_tie_breaks_either_way_and_no_other():
     assert (set(results.tolist()), hazards) == ({0, 2}, {"ties"})
 
 
+@pytest.mark.parametrize(("size", "hazards"), [(1, {"a window of padding alone"}), (3, set())])
+def test_a_window_without_elements_has_no_index(size, hazards):
+    def pool(x):
+        options = {"padding": 1, "dilation": 2, "ceil_mode": True, "return_indices": True}
+        return torch.nn.functional.max_pool1d(x, 3, **options)[1]
+
+    assert samples(pool, torch.arange(float(size))[None])[1] == hazards
+
+
 def test_a_tie_between_integers_goes_to_the_first():
     results, hazards = samples(torch.argmax, torch.tensor([3, 1, 3]))
     assert (set(results.tolist()), hazards) == ({0}, set())

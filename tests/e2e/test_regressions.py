@@ -3,6 +3,7 @@
 Those in fixed/ are findings that the newest PyTorch has fixed.
 """
 
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -183,3 +184,29 @@ def test_an_unbacked_size_that_can_only_broadcast_is_data_dependent(diverge, tor
     diverge.write("one.dvg", "\n".join(["dvg 1", "options backend=eager", setting, *function, *call]))
     (result,) = diverge.json("check", "one.dvg", "--python", torch_python, status=None)["results"]
     assert result["kind"] == "data-dependent"
+
+
+@pytest.mark.parametrize(("edit", "verdict"), [(True, "inconclusive"), (False, "agree")])
+def test_a_parameter_that_changes_after_freezing_is_no_finding(diverge, torch_python, edit, verdict):
+    state = ["state {", "m = torch.nn.Linear(2, 2)", "return m", "}"]
+    function = ["fn(x) {", "m = py.state(0)", "y = py.call(m, x)", "return y", "}"]
+    start = ["call {", "mode = torch.no_grad()", "py.around(mode)", "x = ones([2, 2])"]
+    doubling = ["m = py.state(0)", "w = attr.weight(m)", "d = attr.data(w)", "method.mul_(d, 2)"]
+    calls = [*start, "return x", "}", *start, *doubling * edit, "return x", "}\n"]
+    diverge.write(
+        "frozen.dvg", "\n".join(["dvg 2", "set inductor.freezing = True", *state, *function, *calls])
+    )
+    (result,) = diverge.json("check", "frozen.dvg", "--python", torch_python, status=None)["results"]
+    assert result["verdict"] == verdict
+
+
+def test_the_random_generator_is_compared_without_host_code(diverge, torch_release):
+    function = ["fn(x) {", "y = torch.nn.functional.dropout(x, 1.0)", "return y", "}"]
+    head = ["dvg 1", "options backend=aot_eager", "set inductor.fallback_random = True"]
+    diverge.write("draws.dvg", "\n".join([*head, *function, "call {", "x = ones([2])", "return x", "}\n"]))
+    python = torch_release(NEWEST_TORCH)
+    (result,) = diverge.json("check", "draws.dvg", "--python", python, status=1)["results"]
+    assert "get_rng_state" in result["title"]
+    diverge("export", "draws.dvg", "--python", python, "--format", "py", "-o", "draws.py")
+    script = subprocess.run([python, diverge.directory / "draws.py"], capture_output=True, text=True)
+    assert "AssertionError" in script.stderr

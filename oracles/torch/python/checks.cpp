@@ -33,7 +33,7 @@ bool wants_baseline(const Program& program, const Verdict& verdict, bool always)
   };
   const bool halves = uses(program, [](const Node& node) { return names_dtype(node, kHalves); });
   // A mode would take part in what host code does, and cannot widen a module's parameters.
-  return !has_host_code(program) &&
+  return !observes_state(program) &&
          (always || ((halves || !verdict.stable_elements.empty()) && uses(program, rounds))) &&
          !uses(program, needs_its_width);
 }
@@ -134,7 +134,7 @@ class OneCheck {
 
   bool may_be_absent() const {
     return is_silent(verdict_.kind) && verdict_.aspect == Aspect::Structure &&
-           has_host_code(source_.program) && !is_mode(verdict_.observation);
+           observes_state(source_.program) && !is_mode(verdict_.observation);
   }
 
   void write_type_helper() {
@@ -264,7 +264,7 @@ std::string write_all_checks(Source& source, const ScriptOptions& options, const
   const Program& program = source.program;
   StepWriter(source, options.values).write_run();
   source.out.line();
-  if (has_host_code(program)) write_embedded(source, "holdings.py");
+  if (observes_state(program)) write_embedded(source, "holdings.py");
   write_embedded(source, "compare_all.py");
   write_excuses(source.out);
   const bool arbitrary =

@@ -86,13 +86,17 @@ bool refers_to(const Step& step, int call) {
 
 }  // namespace
 
+bool observes_state(const Program& program) {
+  return has_host_code(program) || program.options.settings.contains("inductor.fallback_random");
+}
+
 StepWriter::StepWriter(Source& source, const std::vector<CallValues>& values)
-    : source_(source), program_(source.program), values_(values), has_host_code_(has_host_code(program_)) {}
+    : source_(source), program_(source.program), values_(values), observes_state_(observes_state(program_)) {}
 
 int StepWriter::call_of(int step) const { return std::max(call_of_step(program_, step), 0); }
 
 void StepWriter::write_state() {
-  if (!has_host_code_ && !program_.options.settings.contains("inductor.fallback_random")) return;
+  if (!observes_state_) return;
   CodeWriter& out = source_.out;
   if (!source_.globals.empty()) out.line("global {}", join({source_.globals.begin(), source_.globals.end()}));
   for (const auto& reset : kResets) {
@@ -145,7 +149,7 @@ void StepWriter::write_run() {
 }
 
 void StepWriter::write_report() {
-  if (!has_host_code_) return source_.out.line("seen.call({}, {})", inputs(), outputs());
+  if (!observes_state_) return source_.out.line("seen.call({}, {})", inputs(), outputs());
   source_.out.line("seen.held(holdings({}, {}, [{}]))", outputs(), inputs(), join(source_.state));
 }
 
@@ -178,7 +182,7 @@ void StepWriter::write_backward(const BackwardStep& step, bool observed) {
   const bool for_pairs = uses(program_, "pair");
   const char* absent = fills_gradients_ ? "materialize_grads=True" : "allow_unused=True";
   const Tensor* only = program_.function.body.results.size() == 1 ? known_tensor(Side::Output, 0) : nullptr;
-  if (only != nullptr && only->requires_grad && !has_host_code_) {
+  if (only != nullptr && only->requires_grad && !observes_state_) {
     out.line("cotangent = {}",
              cotangent_text(step.cotangent, output(0), std::to_string(step.seed), for_pairs));
     out.line("{}torch.autograd.grad({}, {}, cotangent, {})", observed ? "grads = " : "", output(0), leaves,
@@ -229,7 +233,7 @@ Names StepWriter::setup_names() const {
 
 bool StepWriter::returns_sequence() const {
   const Args& results = program_.function.body.results;
-  return results.size() > 1 || (results.size() == 1 && results[0].is<Args>() && !has_host_code_);
+  return results.size() > 1 || (results.size() == 1 && results[0].is<Args>() && !observes_state_);
 }
 
 std::string StepWriter::result_name() const {
@@ -285,7 +289,7 @@ std::string StepWriter::observed(std::string_view observation) const {
                      : parts.role == "in"    ? literal(setup().body.results.at(parts.index), setup_names())
                      : parts.role == "state" ? source_.state.at(parts.index)
                                              : fmt::format("grads[{}]", parts.index);
-  if (has_host_code_) {
+  if (observes_state_) {
     text = held(text, parts.rest);
   } else {
     if (parts.rest.starts_with(".base")) text += "._base";
@@ -299,7 +303,7 @@ std::string StepWriter::observed(std::string_view observation) const {
 std::optional<DType> StepWriter::observed_dtype(std::string_view observation) const {
   if (is_mode(observation)) return std::nullopt;
   const Observed parts = parse_observation(observation);
-  if (has_host_code_ && (!parts.rest.empty() || (parts.role != "in" && parts.role != "out")))
+  if (observes_state_ && (!parts.rest.empty() || (parts.role != "in" && parts.role != "out")))
     return std::nullopt;
   const Tensor* tensor = nullptr;
   if (parts.role != "grad") {

@@ -9,6 +9,9 @@
 
 namespace diverge::python {
 
+// Whether more than tensors is compared after a call: host values, modes and random generators.
+bool observes_state(const Program& program);
+
 class StepWriter {
  public:
   // `values` is empty, or has an entry for each call. Both arguments must outlive the writer.
@@ -56,7 +59,7 @@ class StepWriter {
   Source& source_;
   const Program& program_;
   const std::vector<CallValues>& values_;
-  bool has_host_code_;
+  bool observes_state_;
   int call_ = 0;
   // Without zeros in their place, gradients that are absent are None.
   bool fills_gradients_ = true;

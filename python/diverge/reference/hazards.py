@@ -127,12 +127,15 @@ class Hazards:
         elif call.name == "median":
             ranks = torch.where(flat.isnan(), float("nan"), ranks)
         ranked = call.map(_float64_copy).with_first(ranks.view(call.first().shape))
-        picked = ranked.results(ranked.run())[-1]
+        outcome = ranked.results(ranked.run())
+        picked = outcome[-1]
 
         def amend(results: list[Any]) -> None:
             if not torch.equal(results[-1], picked):
                 self.met.add("ties")
                 results[-1].copy_(picked)
+            if call.name.startswith("max_pool"):
+                self._spoil(results[-1], outcome[0].isinf(), "a window of padding alone")
             if call.name == "topk" and not call.named.get("sorted", True) and picked.dim():
                 self.met.add("ties")
                 dim = call.named.get("dim", -1)
