@@ -247,7 +247,9 @@ void Perturber::move_inexact_elements(const Op& op, const Tensor& result, const 
   const bool composite =
       op.accuracy == Accuracy::Approximate &&
       (op.family >= Family::Activation || named(op, {"logaddexp", "logsumexp", "logcumsumexp"}));
-  const double absolute = composite ? ulps * format_of(math_type(result.dtype)).epsilon : 0;
+  // Some runs go without it, since it would carry every tiny result away from a pole at zero.
+  const bool is_relative = !composite || sample_ % 4 == 3;
+  const double absolute = is_relative ? 0 : ulps * format_of(math_type(result.dtype)).epsilon;
   std::vector<double> values = read_doubles(result);
   const std::vector<double> truth = read_doubles(wide);
   for (size_t i = 0; i < values.size(); ++i) {

@@ -71,7 +71,8 @@ Tensor class_loss(const Call& call) {
     const int64_t label = checked_index(labels[i], lanes.length(), Negatives::Rejected);
     const std::span<double> lane = lanes.lane(scores, i);
     if (kFromLogits) log_softmax_in_place(lane);
-    losses[i] = -lane[label] * weights[label];
+    // The product may overflow or underflow before a mean divides the weight out again.
+    losses[i] = round_to(math_type(input.dtype), -lane[label] * weights[label]);
     total_weight += weights[label];
   }
   return reduced(call, allocate(input.dtype, sizes), std::move(losses), total_weight);
