@@ -78,7 +78,7 @@ void History::check_writable(Ref tensor) const {
   // PyTorch takes a view for a leaf if it has not been read since its base came to require grad. Like a
   // version check, this is bookkeeping that a compiled graph cannot see for its arguments, and it is worded
   // as one.
-  if (find(tensor).variable == kConstant && requires_grad(tensor)) {
+  if (is_unread_view(tensor)) {
     throw InvalidProgram(
         "the base of a view was modified by an inplace operation, so the view counts as a leaf");
   }

@@ -15,6 +15,9 @@ class History {
 
   bool requires_grad(Ref tensor) const;
   bool is_leaf_or_view_of_leaf(Ref tensor) const { return find(aliases_.base(tensor)).is_leaf; }
+  bool is_unread_view(Ref tensor) const {
+    return find(tensor).variable == kConstant && requires_grad(tensor);
+  }
 
   void watch(Ref tensor, bool is_leaf);
   // The variable that the tensor had when it was watched, or else its current one.

@@ -249,6 +249,8 @@ bool Recorder::is_leaf_or_view_of_leaf(Ref tensor) const {
   return state_->history.is_leaf_or_view_of_leaf(tensor);
 }
 
+bool Recorder::is_unread_view(Ref tensor) const { return state_->history.is_unread_view(tensor); }
+
 void Recorder::record_opaque(const std::vector<Ref>& inputs, const std::vector<Ref>& outputs,
                              Pullback pullback) {
   State& state = *state_;

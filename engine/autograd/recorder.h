@@ -31,6 +31,9 @@ class Recorder final : public MachineLayer {
   bool requires_grad(Ref tensor) const;
   // Whether the tensor, or the one that it is a view of, is a leaf that requires grad.
   bool is_leaf_or_view_of_leaf(Ref tensor) const;
+  // Whether it is a view that nothing has read since its base came to require grad. Until something does, it
+  // cannot be written.
+  bool is_unread_view(Ref tensor) const;
 
   // Records a computation that ran elsewhere, such as a compiled graph. Each output is a new tensor, or one
   // of the inputs that it wrote to.

@@ -177,6 +177,17 @@ bool Draft::uses_only_existing(const Node& node) const {
   return all;
 }
 
+bool Draft::reads_unread_view(const Node& node) const {
+  bool any = false;
+  for (const Call& call : calls_) {
+    for_each_ref(node.args, [&](const Arg& arg) {
+      const Arg& operand = call.values[arg.ref().id];
+      any = any || (operand.is<Ref>() && call.machines->recorder.is_unread_view(operand.ref()));
+    });
+  }
+  return any;
+}
+
 std::optional<std::vector<Ref>> Draft::add(Node node) {
   if (!uses_only_existing(node)) return std::nullopt;
   const bool writes = node.kind == NodeKind::Op ? node.form != Form::Functional || node.op->name == "setitem"
@@ -184,6 +195,8 @@ std::optional<std::vector<Ref>> Draft::add(Node node) {
   if (node.kind == NodeKind::Region || node.kind == NodeKind::Foreign) {
     for (Ref& result : node.results) result = new_value();
   }
+  // Reading it makes it writable, which must not outlast a statement that is refused.
+  const bool renews_view = reads_unread_view(node);
   std::vector<Args> results;  // by call
   bool accepted = true;
   try {
@@ -206,7 +219,7 @@ std::optional<std::vector<Ref>> Draft::add(Node node) {
     if (info) described.emplace_back(*info, std::move(in_each_call));
   }
   if (!accepted) {
-    if (writes && (!results.empty() || node.kind != NodeKind::Op)) rebuild();
+    if (renews_view || (writes && (!results.empty() || node.kind != NodeKind::Op))) rebuild();
     return std::nullopt;
   }
 
@@ -243,7 +256,7 @@ bool Draft::add_rejected(Node node) {
   return true;
 }
 
-// Undoes the writes of a statement that only some calls accepted, by running everything else again.
+// Undoes the effects of a statement that was refused, by running everything else again.
 void Draft::rebuild() {
   for (Call& call : calls_) {
     call.replay(call.setup);

@@ -128,6 +128,7 @@ class Draft {
   std::optional<ValueInfo> describe(const Args& in_each_call) const;
   void define(Ref value, ValueInfo info, const Args& in_each_call);
   bool uses_only_existing(const Node& node) const;
+  bool reads_unread_view(const Node& node) const;
   void rebuild();
 
   Program program_;
