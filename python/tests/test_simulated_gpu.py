@@ -130,3 +130,14 @@ def test_a_template_for_cpus_is_refused(launches):
     x = torch.ones(1, 1, 2, 16)
     with pytest.raises(Exception, match="Unsupported: the simulated GPU has no templates"):
         compile_to_triton(lambda x: flex_attention(x, x + 1, x + 2), "cpu", {})(x)
+
+
+def test_a_choice_that_needs_timing_is_refused(launches):
+    settings = {
+        "coordinate_descent_tuning": True,
+        "triton.mix_order_reduction_non_strict_mode": True,
+        "unroll_reductions_threshold": 1,
+    }
+    with torch._inductor.config.patch(settings):
+        with pytest.raises(Exception, match="Unsupported: the simulated GPU cannot time"):
+            compile_to_triton(lambda x: (x.sum(0), x.sum(1)), "cpu", {})(torch.ones(2, 2))

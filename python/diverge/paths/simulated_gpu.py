@@ -99,11 +99,18 @@ def _deciding_for_gpu() -> Iterator[None]:
             restore.enter_context(mock.patch.object(owner, name, lambda *_, answer=answer: answer))
         templates = importlib.import_module("torch._inductor.codegen.cpp_template").CppTemplate
         restore.enter_context(mock.patch.object(templates, "generate", _refuse_template))
+        # Inductor selects the device only to time a kernel while it compiles.
+        interface = torch._dynamo.device_interface.CpuInterface
+        restore.enter_context(mock.patch.object(interface, "device", _refuse_timing))
         yield
 
 
 def _refuse_template(*_: Any, **__: Any) -> None:
     raise Unsupported("the simulated GPU has no templates, and a GPU would not use those in C++")
+
+
+def _refuse_timing(*_: Any) -> None:
+    raise Unsupported("the simulated GPU cannot time a kernel")
 
 
 class _Kernel:
