@@ -1,17 +1,24 @@
 #include "oracles/literal.h"
 
 #include <algorithm>
+#include <cmath>
+#include <limits>
 #include <numeric>
 
 namespace diverge {
 namespace {
+
+// A program's text has only one NaN, and what is judged must be what is stored.
+double spellable(double value) {
+  return std::isnan(value) ? std::numeric_limits<double>::quiet_NaN() : value;
+}
 
 Arg append_contiguous(Function& setup, const Tensor& tensor) {
   std::array<Args, 2> parts;  // real and imaginary
   if (is_inexact(tensor.dtype)) {
     const std::vector<double> values = read_doubles(tensor);
     for (size_t i = 0; i < values.size(); ++i)
-      parts.at(is_complex(tensor.dtype) ? i % 2 : 0).emplace_back(values[i]);
+      parts.at(is_complex(tensor.dtype) ? i % 2 : 0).emplace_back(spellable(values[i]));
   } else {
     for (int64_t value : read_integers(tensor))
       parts[0].push_back(tensor.dtype == DType::Bool ? Arg(value != 0) : Arg(value));
@@ -35,7 +42,7 @@ Arg append_op(Function& function, std::string_view op, Args args) {
 Arg append_literal(Function& setup, const Value& value) {
   if (const auto* flag = std::get_if<bool>(&value)) return *flag;
   if (const auto* integer = std::get_if<int64_t>(&value)) return *integer;
-  if (const auto* real = std::get_if<double>(&value)) return *real;
+  if (const auto* real = std::get_if<double>(&value)) return spellable(*real);
   const auto* tensor = std::get_if<Tensor>(&value);
   if (tensor == nullptr) return {};
   if (tensor->is_zero()) return append_op(setup, "zero_tensor", {tensor->sizes, tensor->dtype});

@@ -107,6 +107,9 @@ Ref Draft::add_parameter(const Args& arguments) {
     calls_[index].setup.body.results.push_back(arguments[index]);
   parameters_.push_back(new_value());
   define(parameters_.back(), std::move(*info), values);
+  // It was made after the statements so far, but will be made before them. So it is an unread view if one of
+  // them has made its base require grad.
+  if (has_written_ && requires_grad(parameters_.back())) rebuild();
   return parameters_.back();
 }
 
@@ -233,6 +236,7 @@ std::optional<std::vector<Ref>> Draft::add(Node node) {
   // A tensor that is only written to, or only measured, still has to be read by something.
   const bool only_measures = node.op != nullptr && (node.op->name == "size" || node.op->name == "numel");
   if (!only_measures) for_each_ref(node.args, [&](const Arg& arg) { ++infos_[arg.ref().id].uses; });
+  has_written_ = has_written_ || writes;
   if (writes && node.op != nullptr)
     infos_[(node.form == Form::Out ? node.args.back() : node.args.front()).ref().id].uses = 0;
   program_.function.body.nodes.push_back(std::move(node));
@@ -256,7 +260,7 @@ bool Draft::add_rejected(Node node) {
   return true;
 }
 
-// Undoes the effects of a statement that was refused, by running everything else again.
+// Runs the set-ups and the statements afresh, which undoes the effects of one that was refused.
 void Draft::rebuild() {
   for (Call& call : calls_) {
     call.replay(call.setup);

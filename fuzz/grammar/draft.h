@@ -135,6 +135,7 @@ class Draft {
   Target* foreign_;
   std::vector<Call> calls_;
   std::vector<Ref> parameters_;
+  bool has_written_ = false;
   std::deque<ValueInfo> infos_;
 };
 

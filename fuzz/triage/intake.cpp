@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "engine/ir/text_format.h"
+#include "fuzz/triage/generalize.h"
 #include "fuzz/triage/recognize.h"
 #include "fuzz/triage/signature.h"
 #include "fuzz/triage/title.h"
@@ -301,14 +302,14 @@ bool Intake::conclude(const Candidate& candidate, const Confirmation& confirmati
   occurrence.verdict.title = title_of(program, target_.inspect(program).value_or(std::vector<CallValues>{}),
                                       verdict, occurrence.blame);
 
-  const std::optional<Candidate> general = profile_.runs_are_cheap || !occurrence.blame.cure.empty()
-                                               ? std::nullopt
-                                               : generalize(target_, program, verdict, occurrence.blame);
+  const std::optional<Generalization> general = profile_.runs_are_cheap || !occurrence.blame.cure.empty()
+                                                    ? std::nullopt
+                                                    : generalize(target_, program, verdict, occurrence.blame);
   known_.reload();
   const KnownBugs::Place own =
       known_.place_of(signature_of(program, verdict, occurrence.blame), verdict.standing);
   const KnownBugs::Place wider =
-      general ? known_.place_of(signature_of(general->program, general->verdict, occurrence.blame),
+      general ? known_.place_of(signature_of(general->program, general->verdict, general->blame),
                                 verdict.standing)
               : own;
   KnownBug* bug = own.bug ? own.bug : wider.bug;

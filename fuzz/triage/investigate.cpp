@@ -143,38 +143,6 @@ Reduction shrink(Target& target, const Program& program, const Verdict& verdict,
                             Means::Alone);
 }
 
-std::optional<Candidate> generalize(Target& target, const Program& program, const Verdict& verdict,
-                                    const Blame& blame) {
-  constexpr size_t kMostOperands = 2;
-  const std::vector<Node>& nodes = program.function.body.nodes;
-  // Only an op that changes nothing can be mistaken for its operand.
-  const bool is_neutral = verdict.aspect == Aspect::Aliasing && !blame.culprit.empty();
-  if (nodes.empty() || (node_name(nodes.back()) == "mul" && (!is_neutral || nodes.size() == 1)))
-    return std::nullopt;
-  std::vector<Ref> operands;
-  for_each_ref(nodes.back().args, [&](const Arg& arg) { operands.push_back(arg.ref()); });
-  operands.resize(std::min(operands.size(), kMostOperands));
-  for (Ref operand : operands) {
-    Program general = program;
-    Block& body = general.function.body;
-    const Ref product = general.function.new_value();
-    body.nodes.back() = {.op = &op_named("mul"), .args = {operand, is_neutral ? 1 : 2}, .results = {product}};
-    for (Ref result : nodes.back().results) replace_uses(body, result, product);
-    if (nodes.back().results.empty()) body.results.emplace_back(product);
-    if (is_neutral) remove_dead_nodes(general.function, general);
-    if (!target.inspect(general)) continue;
-    const Verdict seen = target.search({&general, 1}).front().verdict;
-    if (!same_sort(seen, verdict) || seen.aspect != verdict.aspect || seen.standing != verdict.standing)
-      continue;
-    if (is_neutral && target.blame(general, seen).culprit != blame.culprit) continue;
-    // What comes from another stage is another bug, unless it is the very same error.
-    if ((!is_silent(seen.kind) && seen.symptom == verdict.symptom) ||
-        target.blame(general, seen).stage == blame.stage)
-      return Candidate{std::move(general), seen};
-  }
-  return std::nullopt;
-}
-
 Occurrence occurrence_of(const Program& program, const Verdict& verdict, const Build& build) {
   return {.program = to_text(program), .ops = count_ops(program), .verdict = verdict, .build = build};
 }

@@ -49,11 +49,6 @@ struct Reduction {
 Reduction shrink(Target& target, const Program& program, const Verdict& verdict, const ShrinkOptions& options,
                  int confirmations);
 
-// The last op may be no more than the first to touch a bad value, and then each op has a symptom of its own.
-// If a multiplication in its place fails too, that program stands for them all.
-std::optional<Candidate> generalize(Target& target, const Program& program, const Verdict& verdict,
-                                    const Blame& blame);
-
 // With the text and size of the program filled in.
 Occurrence occurrence_of(const Program& program, const Verdict& verdict, const Build& build);
 

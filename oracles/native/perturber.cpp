@@ -106,7 +106,7 @@ Args Perturber::apply_to_first(const Op& op, Form form, const Args& args) {
     return scrambled(op, form, args);
   }
   if (!op.is_tensor_op() || op.family == Family::View) return evaluator_.apply(op, form, args);
-  if (op.breaks_ties) return with_ties_broken(op, args);
+  if (op.breaks_ties && (op.results > 1 || op.rule == DTypeRule::ToLong)) return with_ties_broken(op, args);
   const bool exact = op.accuracy == Accuracy::Exact && form == Form::Functional;
   Args results = exact ? evaluator_.apply(op, form, args) : rounded_differently(op, form, args);
   for (const Arg& result : written_by(form, args, results))
@@ -149,9 +149,7 @@ Args Perturber::with_ties_broken(const Op& op, const Args& args) {
   Args results = evaluator_.apply(op, Form::Functional, args);
   const Tensor& indices = evaluator_.tensor(results.back().ref());
   const int stable = op.find_param("stable");
-  if ((op.results == 1 && op.rule != DTypeRule::ToLong) || (stable >= 0 && args[stable].boolean()) ||
-      indices.is_zero())
-    return results;
+  if ((stable >= 0 && args[stable].boolean()) || indices.is_zero()) return results;
 
   // Each element becomes its rank among the distinct values, plus a fraction. NaN wins either way.
   const Tensor& operand = evaluator_.tensor(args[0].ref());

@@ -147,6 +147,17 @@ def test_aliased_outputs_beside_a_subclass_are_a_documented_limitation(diverge, 
     assert result["verdict"] == "inconclusive"
 
 
+def test_random_ops_that_backward_draws_again_are_one_finding(diverge, torch_python):
+    settings = ["set functorch.activation_memory_budget = 0.0", "set inductor.fallback_random = True"]
+    steps = ["call {", "x = ones([16, 2])", "requires_grad(x)", "return x", "}", "backward call=0\n"]
+    for op in ("dropout", "dropout1d"):
+        function = ["fn(x) {", f"y = torch.nn.functional.{op}(x, 0.5)", "return y", "}"]
+        diverge.write(f"{op}.dvg", "\n".join(["dvg 2", *settings, *function, *steps]))
+    diverge("check", "dropout.dvg", "dropout1d.dvg", "--python", torch_python, "--store", status=1)
+    (finding,) = diverge.json("list")
+    assert finding["kind"] == "wrong-grad"
+
+
 def test_a_minimum_that_needs_an_unbacked_size_is_data_dependent(diverge, torch_python):
     function = ["fn(x) {", "y = nonzero(x)", "z = diagonal(y, dim1=1, dim2=0)", "return z", "}"]
     call = ["call {", "x = ones([1, 3])", "return x", "}\n"]

@@ -2,7 +2,9 @@
 
 #include <gmock/gmock.h>
 
+#include "engine/eager/elements.h"
 #include "engine/ir/text_format.h"
+#include "oracles/literal.h"
 #include "oracles/native/native_target.h"
 
 namespace diverge {
@@ -113,6 +115,14 @@ call {
 })"),
                                             two_ops));
   EXPECT_THAT(text, testing::AllOf(HasSubstr("mul("), HasSubstr("([2], float32")));
+}
+
+TEST(Literal, HasOnlyTheNanThatItsTextHas) {
+  Function setup;
+  const Tensor tensor = eager::scalar_tensor(-std::numeric_limits<double>::quiet_NaN(), DType::Float32);
+  ASSERT_TRUE(std::signbit(read_doubles(tensor).at(0)));
+  append_literal(setup, tensor);
+  EXPECT_FALSE(std::signbit(setup.body.nodes.at(0).args[2].list().at(0).number()));
 }
 
 TEST_F(MinimizeTest, ACustomOpThatIsABystanderGoesWithItsDefinition) {
