@@ -83,7 +83,14 @@ void replace_argument(Program& program, int param, const std::vector<Value>& in_
     calls[call]->body.results.at(param) = append_literal(*calls[call], in_each_call.at(call));
 }
 
+bool is_non_finite(const Arg& value) { return value.is<double>() && !std::isfinite(value.number()); }
+
 }  // namespace
+
+int64_t count_non_finite(const Node& node) {
+  if (node_name(node) != "tensor" || !node.args[2].is<Args>()) return 0;
+  return std::ranges::count_if(node.args[2].list(), is_non_finite);
+}
 
 Sizes spelled_sizes(const Node& node) {
   const int slot = sizes_slot(node);
@@ -215,6 +222,14 @@ Edits simplify_data(const Program& program, const Values& values) {
       const bool is_bool = found.args[1].dtype() == DType::Bool;
       found.op = &op_named("integers");
       found.args = {found.args[0], found.args[1], is_bool ? 0 : 1, is_bool ? 2 : 10, found.line % 100};
+    }));
+  });
+  // A NaN or an infinity that stays is then one that the bug needs.
+  for_each_setup_node(program, [&](const Node& node) {
+    if (count_non_finite(node) == 0) return;
+    edits.push_back(edit_node("finite", node.line, [](Program&, Function&, Block&, Node& found) {
+      if (count_non_finite(found) == 0) return;
+      std::ranges::replace_if(*found.args[2].children(), is_non_finite, Arg(1.5));
     }));
   });
   // Round numbers are easier to check by eye.

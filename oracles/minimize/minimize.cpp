@@ -55,7 +55,7 @@ constexpr Pass kPasses[] = {
 };
 
 // Compared lexicographically. Only a candidate that costs less is tried, so the search ends.
-using Cost = std::array<int64_t, 10>;
+using Cost = std::array<int64_t, 11>;
 
 // How hard a statement is to read. A short list of values is easier than a recipe for them; a long one is
 // not.
@@ -77,6 +77,7 @@ Cost cost_of(Program& program, const std::string& text) {
     Setup,
     Dimensions,
     OddTypes,
+    OddValues,
     Length
   };
   Cost cost{};
@@ -90,6 +91,7 @@ Cost cost_of(Program& program, const std::string& text) {
     for_each_node(function->body, [&](const Node& node) {
       for (const int64_t size : spelled_sizes(node)) cost[Dimensions] += size == 0 ? 4 : 1 + size;
       cost[is_setup ? Setup : Statements] += weight_of(node);
+      cost[OddValues] += count_non_finite(node);
       cost[SpecialOps] += is_setup || is_plain_op(node) ? 0 : 1;
       cost[OddTypes] += std::ranges::count_if(
           node.args, [](const Arg& arg) { return arg.is<DType>() && kHalves.contains(arg.dtype()); });

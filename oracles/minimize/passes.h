@@ -55,6 +55,8 @@ Edits simplify_data(const Program& program, const Values& values);
 Edits inline_constants(const Program& program, const Values& values);
 // The sizes that the node lists, with 1 for one that is no literal.
 Sizes spelled_sizes(const Node& node);
+// Among the values that the node lists.
+int64_t count_non_finite(const Node& node);
 
 // The most values that an input is spelled out with, if there is a choice.
 inline constexpr int kLongestList = 16;

@@ -117,6 +117,27 @@ call {
   EXPECT_THAT(text, testing::AllOf(HasSubstr("mul("), HasSubstr("([2], float32")));
 }
 
+TEST_F(MinimizeTest, AValueThatIsNotFiniteStaysOnlyIfItIsNeeded) {
+  Predicate has_nan = predicate();
+  has_nan.holds = [](std::span<const Program> programs) {
+    const std::string text = to_text(programs.front());
+    return std::vector{text.find("atan2(x0, x1)") != std::string::npos &&
+                       text.find("nan") != std::string::npos};
+  };
+  const std::string text = to_text(minimize(parse_program(R"(dvg 1
+fn(x, y) {
+  z = atan2(x, y)
+  return z
+}
+call {
+  x = tensor([2], float32, [nan, 1.0])
+  y = tensor([2], float32, [inf, inf])
+  return x, y
+})"),
+                                            has_nan));
+  EXPECT_THAT(text, testing::AllOf(HasSubstr("nan"), Not(HasSubstr("inf"))));
+}
+
 TEST(Literal, HasOnlyTheNanThatItsTextHas) {
   Function setup;
   const Tensor tensor = eager::scalar_tensor(-std::numeric_limits<double>::quiet_NaN(), DType::Float32);
