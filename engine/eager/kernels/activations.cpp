@@ -42,8 +42,10 @@ Tensor gelu(const Call& call) { return map<double>(call, call[1].text() == "tanh
 Tensor softplus(const Call& call) {
   const double beta = attribute(call, 1);
   const double threshold = attribute(call, 2);
-  return map<double>(
-      call, [=](double x) { return x * beta > threshold ? x : std::log1p(std::exp(x * beta)) / beta; });
+  const DType math = math_type(call.compute_type());
+  return map<double>(call, [=](double x) {
+    return round_to(math, x * beta) > threshold ? x : std::log1p(std::exp(x * beta)) / beta;
+  });
 }
 
 Tensor hardtanh(const Call& call) {

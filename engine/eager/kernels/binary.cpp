@@ -57,8 +57,13 @@ Tensor mul(const Call& call) {
   if (is_shortcut_zero(call, 0) || is_shortcut_zero(call, 1))
     return zero_tensor(dtype, pointwise_sizes(call));
   if (is_float(dtype)) return map_scaling(call, dtype, std::multiplies());
-  if (is_complex(dtype)) return map<Complex>(call, [](Complex x, Complex y) { return times(x, y); });
-  return map<int64_t>(call, [](int64_t x, int64_t y) { return times(x, y); });
+  if (!is_complex(dtype)) return map<int64_t>(call, [](int64_t x, int64_t y) { return times(x, y); });
+  // Each partial product may overflow in the op's own precision, and two infinities then cancel into NaN.
+  const auto part = [real = real_type(dtype)](double a, double b) { return round_to(real, a * b); };
+  return map<Complex>(call, [&](Complex x, Complex y) {
+    return Complex(part(x.real(), y.real()) - part(x.imag(), y.imag()),
+                   part(x.real(), y.imag()) + part(x.imag(), y.real()));
+  });
 }
 
 Tensor divide_integers(const Call& call, BinaryFunction<int64_t> function) {
