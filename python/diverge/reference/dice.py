@@ -17,7 +17,7 @@ class Dice:
     def uniform(self, like: Any) -> Any:
         """In [0, 1], as float64."""
         values = torch.rand(like.shape, generator=self._generator, dtype=torch.float64, device="cpu")
-        return (1 - values if self.mirrored else values).to(like.device)
+        return (values.neg_().add_(1) if self.mirrored else values).to(like.device)
 
     def coins(self, like: Any) -> Any:
         return self.uniform(like) < 0.5

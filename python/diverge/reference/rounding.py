@@ -51,7 +51,9 @@ class Rounding:
         self._accuracy = accuracy
         self._dice = dice
         self._amplitude = _AMPLITUDES[dice.pair % len(_AMPLITUDES)]
-        self._operands = [t.clone() for t in wide.operands() if t.dtype in WIDER]
+        # A sum is judged by its response to a shake, and its operands may be a model's largest weights.
+        kept = [] if accuracy is Accuracy.ACCUMULATED else wide.operands()
+        self._operands = [t.clone() for t in kept if t.dtype in WIDER]
         self._sizes = [t.shape for t in call.operands()]
         self._shaken: list[Any] | None = None
         self._sums_in_half = call.name in ACCUMULATED_IN_PLACE and any(
@@ -130,7 +132,7 @@ class Rounding:
         if value.dtype not in WIDER:
             return value.clone()
         # Unlike noise, independent signs cannot cancel in a difference of equal operands.
-        return value * (1 + (self._dice.uniform(value) * 2 - 1) * self._shake_size())
+        return value * self._dice.uniform(value).mul_(2).sub_(1).mul_(self._shake_size()).add_(1)
 
     def _length(self, result: Any) -> int:
         """An upper estimate of how many terms meet in one element."""
