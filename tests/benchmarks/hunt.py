@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """The standard hunt: distinct findings in 30 CPU-minutes from an empty corpus, minimization included.
 
-    tests/benchmarks/hunt.py --python "$(scripts/get-torch 2.14.1)" --seeds 1 2 3 --out hunts
+    tests/benchmarks/hunt.py --python "$(scripts/get-torch 2.16.0)" --seeds 1 2 3 --out hunts
 
 A corpus that exists under --out is summarized rather than made again. With --verify, each finding's exported
 script must fail under that Python alone, and pass when torch.compile is the identity.

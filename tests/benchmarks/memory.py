@@ -2,7 +2,7 @@
 """The peak memory of one job, after some programs and after ten times as many.
 
     tests/benchmarks/memory.py --count 10000
-    tests/benchmarks/memory.py --count 100 --python "$(scripts/get-torch 2.14.1)"
+    tests/benchmarks/memory.py --count 100 --python "$(scripts/get-torch 2.16.0)"
 
 Memory is the proportional set size of the command and all its descendants, the C++ compiler too, sampled five
 times a second. That counts once what forked processes share.

@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
 """Which parts of PyTorch's compiler the runs on a corpus have reached, and which they never have.
 
-    "$(scripts/get-torch 2.14.1)" tests/benchmarks/reach.py --corpus diverge-corpus
-    "$(scripts/get-torch 2.14.1)" tests/benchmarks/reach.py --corpus diverge-corpus _inductor/lowering.py
+    "$(scripts/get-torch 2.16.0)" tests/benchmarks/reach.py --corpus diverge-corpus
+    "$(scripts/get-torch 2.16.0)" tests/benchmarks/reach.py --corpus diverge-corpus _inductor/lowering.py
 
 Run it with the Python that was fuzzed, 3.12 or later. It counts the lines inside functions, as the worker's
 coverage.py reported them for programs that agreed. Given files, it lists their functions that never ran.

@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Programs per CPU-second, through Inductor and on the engine, against a new interpreter for each script.
 
-    tests/benchmarks/speed.py --python "$(scripts/get-torch 2.14.1)"
+    tests/benchmarks/speed.py --python "$(scripts/get-torch 2.16.0)"
 
 All take programs of tensor ops, from the same focuses and seed, run on one thread, and count the CPU time of
 every child process. Each side of PyTorch first gets a short run that is not measured, which warms its caches.
