@@ -138,6 +138,6 @@ def test_a_choice_that_needs_timing_is_refused(launches):
         "triton.mix_order_reduction_non_strict_mode": True,
         "unroll_reductions_threshold": 1,
     }
-    with torch._inductor.config.patch(settings):
-        with pytest.raises(Exception, match="Unsupported: the simulated GPU cannot time"):
-            compile_to_triton(lambda x: (x.sum(0), x.sum(1)), "cpu", {})(torch.ones(2, 2))
+    refusal = pytest.raises(Exception, match="Unsupported: the simulated GPU cannot time")
+    with torch._inductor.config.patch(settings), refusal:
+        compile_to_triton(lambda x: (x.sum(0), x.sum(1)), "cpu", {})(torch.ones(2, 2))

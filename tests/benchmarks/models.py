@@ -3,7 +3,7 @@
 
     PYTHONPATH=FOLDER_WITH_TRANSFORMERS tests/benchmarks/models.py --out DIR [MODEL..]
 
-The models are those of scripts/pretrained.py, and are downloaded by name. DIR must be on PyTorch's file system.
+scripts/pretrained.py downloads the models by name. DIR must be on PyTorch's file system.
 """
 
 import json
