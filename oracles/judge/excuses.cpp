@@ -106,7 +106,7 @@ constexpr Excuse kExcuses[] = {
      "more than one element of the written-to tensor refers to a single memory location"},
     // The class alone does not say so: PyTorch also raises it where one of its own passes has gone wrong.
     {"not implemented for '|not implemented yet|is not implemented|not yet implemented|not yet supported|"
-     "no rule registered for|NYI: |\nNYI",
+     "no rule registered for|NYI: |\nNYI|NotImplementedError: * are supported in ",
      Ruling::NotImplemented, "the compiler says that it lacks an operation", "all",
      "There was no rule registered for HigherOrderOperator cond"},
 };

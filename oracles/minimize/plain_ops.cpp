@@ -30,6 +30,12 @@ Edit replace(const Node& node, std::string_view name, std::vector<size_t> positi
                    });
 }
 
+// The values inside a definition are not known. Where this is no tensor, the replacement just fails.
+bool is_method_of_one_value(const Node& node) {
+  return node.callee.starts_with("method.") && node.results.size() == 1 && !node.args.empty() &&
+         node.args[0].is<Ref>();
+}
+
 }  // namespace
 
 bool is_plain_op(const Node& node) {
@@ -66,6 +72,12 @@ Edits use_plain_ops(const Program& program, const Values& values) {
                               {node.args[dim], keepdim >= 0 ? node.args[keepdim] : Arg(false)}));
     }
   });
+  for (const Node& definition : program.state.body.nodes) {
+    if (!is_definition(definition)) continue;
+    for_each_node(definition.blocks[0], [&](const Node& node) {
+      if (is_method_of_one_value(node)) edits.push_back(replace(node, "mul", {0}, {2}));
+    });
+  }
   return edits;
 }
 

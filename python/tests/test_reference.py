@@ -166,6 +166,11 @@ def test_overlap(sizes, strides, overlaps):
     assert overlaps_itself(torch.zeros(9).as_strided(sizes, strides)) == overlaps
 
 
+def test_an_infinite_end_may_cancel_into_nan_or_not():
+    results, _ = samples(lambda: torch.linspace(0, float("inf"), 5))
+    assert results[:, 2].isnan().any() and results[:, 2].isinf().any()
+
+
 def test_what_an_eager_kernel_leaves_unwritten_is_open():
     @torch.library.custom_op("reference_test::forgetful", mutates_args=())
     def forgetful(x: torch.Tensor) -> torch.Tensor:

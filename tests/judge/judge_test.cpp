@@ -170,6 +170,7 @@ TEST_F(JudgeTest, EachExcuseIsTheFirstToMatchItsExampleAndHasItsEffect) {
   }
   EXPECT_EQ(excuse_for({.message = "'Symbol' object has no attribute 'dtype'"}), nullptr);
   EXPECT_EQ(excuse_for({.message = "class NotImplementedError\nargument of type: <class 'Node'>"}), nullptr);
+  EXPECT_NE(excuse_for({.message = "NotImplementedError: floats are supported in this kernel"}), nullptr);
 }
 
 TEST(NormalizeMessage, KeepsTheCauseAndDropsTheOccurrence) {

@@ -201,6 +201,33 @@ TEST_F(MinimizeTest, AnInterruptKeepsTheBestSoFar) {
   EXPECT_THAT(to_text(best), HasSubstr("cumsum("));
 }
 
+TEST(MinimizeHostCode, ABystanderInADefinitionBecomesAPlainOp) {
+  const Program program = parse_program(R"(dvg 2
+state {
+  f = def (p) {
+    y = method.softmax(p, -1)
+    return y
+  }
+  return f
+}
+fn(x) {
+  f = py.state(0)
+  y = py.call(f, x)
+  return y
+}
+call {
+  x = ones([2])
+  return x
+}
+)");
+  const auto holds = [](std::span<const Program> programs) {
+    const std::vector<Node>& state = programs[0].state.body.nodes;
+    return std::vector{!state.empty() && is_definition(state[0]) && state[0].blocks[0].nodes.size() == 1};
+  };
+  const Predicate predicate{[](const Program&) { return std::vector<CallValues>(); }, holds};
+  EXPECT_THAT(to_text(minimize(program, predicate, {})), HasSubstr("mul(p0, 2)"));
+}
+
 TEST(MinimizeHostCode, IdleStateAndArgumentsGoWithinAFewCandidates) {
   const Program padded = parse_program(R"(dvg 2
 state {

@@ -85,7 +85,7 @@ _FORMULA = _names("""
 """)
 
 # Each has formulas that subtract an operand's elements from one another, and formulas that do not.
-SOMETIMES_SUBTRACTING = re.compile("upsample|(var|std)_mean")
+SOMETIMES_SUBTRACTING = re.compile("upsample|linspace|(var|std)_mean")
 
 # Results that never leave [-1, 1], which later ops may rely on.
 BOUNDED = _names("sigmoid tanh sin cos erf hardsigmoid _softmax _safe_softmax")

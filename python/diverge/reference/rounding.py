@@ -54,6 +54,7 @@ class Rounding:
         # A sum is judged by its response to a shake, and its operands may be a model's largest weights.
         kept = [] if accuracy is Accuracy.ACCUMULATED else wide.operands()
         self._operands = [t.clone() for t in kept if t.dtype in WIDER]
+        self._ends = [call.named.get(name) for name in ("start", "end")]
         self._sizes = [t.shape for t in call.operands()]
         self._shaken: list[Any] | None = None
         self._sums_in_half = call.name in ACCUMULATED_IN_PLACE and any(
@@ -91,11 +92,7 @@ class Rounding:
         if self._flushing and narrow.dtype != torch.float64:
             moved = self._flushing.move(position, moved)
         may_cancel = len(self._operands) > 1 or SOMETIMES_SUBTRACTING.search(self._name)
-        if (
-            self._accuracy is Accuracy.COMPOSITE
-            and may_cancel
-            and any(bool(t.isinf().any()) for t in self._operands)
-        ):
+        if self._accuracy is Accuracy.COMPOSITE and may_cancel and self._meets_infinity():
             # Whether infinities cancel into NaN depends on the order in which a formula is written.
             other = torch.where(moved.isnan(), math.inf, math.nan).to(moved.dtype)
             moved = torch.where(~moved.isfinite() & self._dice.coins(moved), other, moved)
@@ -138,6 +135,10 @@ class Rounding:
         """An upper estimate of how many terms meet in one element."""
         lengths = [max([*sizes, math.prod(sizes) // max(result.numel(), 1)]) for sizes in self._sizes]
         return int(max([1, *lengths]))
+
+    def _meets_infinity(self) -> bool:
+        ends = [end for end in self._ends if isinstance(end, float)]
+        return any(map(math.isinf, ends)) or any(bool(t.isinf().any()) for t in self._operands)
 
     def _meets_minus_zero(self) -> bool:
         return any(not t.is_complex() and bool(((t == 0) & t.signbit()).any()) for t in self._operands)
