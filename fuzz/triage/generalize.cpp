@@ -1,48 +1,47 @@
 #include "fuzz/triage/generalize.h"
 
 #include "engine/ir/edit.h"
+#include "engine/ir/text_format.h"
 #include "oracles/likeness.h"
 #include "oracles/literal.h"
 
 namespace diverge {
 namespace {
 
-enum class Factor : uint8_t { One, Two, Random };
+constexpr std::string_view kPlainDraw = R"(dvg 2
+fn(x) {
+  r = torch.rand(4)
+  y = mul(x, r)
+  return y
+}
+call {
+  x = ones([4])
+  requires_grad(x)
+  return x
+}
+backward call=0
+)";
 
-Program with_product(Program program, Ref operand, Factor factor) {
-  Function& function = program.function;
-  Block& body = function.body;
+std::optional<Verdict> if_it_fails_alike(Target& target, const Program& general, const Verdict& verdict) {
+  if (!target.inspect(general)) return std::nullopt;
+  Verdict seen = target.search({&general, 1}).front().verdict;
+  if (!same_sort(seen, verdict) || seen.aspect != verdict.aspect || seen.standing != verdict.standing)
+    return std::nullopt;
+  return seen;
+}
+
+Program with_product(Program program, Ref operand, int factor) {
+  Block& body = program.function.body;
   const std::vector<Ref> results = body.nodes.back().results;
   body.nodes.pop_back();
-  Arg other = factor == Factor::One ? 1 : 2;
-  if (factor == Factor::Random) other = append_op(function, "rand_like", {operand});
-  const Ref product = append_op(function, "mul", {operand, other}).ref();
+  const Ref product = append_op(program.function, "mul", {operand, factor}).ref();
   for (const Ref result : results) replace_uses(body, result, product);
   if (results.empty()) body.results.emplace_back(product);
-  if (factor == Factor::One) remove_dead_nodes(function, program);
   return program;
 }
 
-std::optional<Generalization> if_alike(Target& target, Program general, Factor factor, const Verdict& verdict,
-                                       const Blame& blame) {
-  if (!target.inspect(general)) return std::nullopt;
-  const Verdict seen = target.search({&general, 1}).front().verdict;
-  if (!same_sort(seen, verdict) || seen.aspect != verdict.aspect || seen.standing != verdict.standing)
-    return std::nullopt;
-  const bool is_same_error = !is_silent(seen.kind) && seen.symptom == verdict.symptom;
-  if (is_same_error && factor != Factor::One) return Generalization{std::move(general), seen, blame};
-  const Blame its = target.blame(general, seen);
-  // An op may be no more than a random draw only once it is decomposed, which makes its stage a later one.
-  if (factor == Factor::Random && is_silent(seen.kind)) return Generalization{std::move(general), seen, its};
-  // Otherwise, what comes from another stage is another bug.
-  if (its.stage != blame.stage || (factor == Factor::One && its.culprit != blame.culprit))
-    return std::nullopt;
-  return Generalization{std::move(general), seen, blame};
-}
-
-}  // namespace
-
-std::optional<Generalization> generalize(Target& target, const Program& program, const Verdict& verdict,
+// The last op may be no more than the first to touch a bad value.
+std::optional<Generalization> by_product(Target& target, const Program& program, const Verdict& verdict,
                                          const Blame& blame) {
   constexpr size_t kMostOperands = 2;
   const std::vector<Node>& nodes = program.function.body.nodes;
@@ -50,19 +49,42 @@ std::optional<Generalization> generalize(Target& target, const Program& program,
   const bool is_neutral = verdict.aspect == Aspect::Aliasing && !blame.culprit.empty();
   if (nodes.empty() || (node_name(nodes.back()) == "mul" && (!is_neutral || nodes.size() == 1)))
     return std::nullopt;
-  std::vector<Factor> factors = {is_neutral ? Factor::One : Factor::Two};
-  // The minimizer leaves this setting only where the failure needs random numbers.
-  if (program.options.settings.contains("inductor.fallback_random")) factors.push_back(Factor::Random);
   std::vector<Ref> operands;
   for_each_ref(nodes.back().args, [&](const Arg& arg) { operands.push_back(arg.ref()); });
   operands.resize(std::min(operands.size(), kMostOperands));
-  for (const Factor factor : factors) {
-    for (const Ref operand : operands) {
-      if (auto general = if_alike(target, with_product(program, operand, factor), factor, verdict, blame))
-        return general;
-    }
+  for (const Ref operand : operands) {
+    Program general = with_product(program, operand, is_neutral ? 1 : 2);
+    if (is_neutral) remove_dead_nodes(general.function, general);
+    const std::optional<Verdict> seen = if_it_fails_alike(target, general, verdict);
+    if (!seen || (is_neutral && target.blame(general, *seen).culprit != blame.culprit)) continue;
+    // What comes from another stage is another bug, unless it is the very same error.
+    if ((!is_silent(seen->kind) && seen->symptom == verdict.symptom) ||
+        target.blame(general, *seen).stage == blame.stage)
+      return Generalization{std::move(general), *seen, blame};
   }
   return std::nullopt;
+}
+
+// The settings that a wrong gradient needs may spoil that of any random draw. The stage is no evidence here,
+// since many an op is a plain draw only once it is decomposed.
+std::optional<Generalization> by_draw(Target& target, const Program& program, const Verdict& verdict) {
+  // The minimizer leaves this setting only where the failure needs random numbers.
+  if (verdict.kind != Kind::WrongGrad || !program.options.settings.contains("inductor.fallback_random"))
+    return std::nullopt;
+  Program general = parse_program(kPlainDraw);
+  general.options = program.options;
+  const std::optional<Verdict> seen = if_it_fails_alike(target, general, verdict);
+  if (!seen) return std::nullopt;
+  Blame blame = target.blame(general, *seen);
+  return Generalization{std::move(general), *seen, std::move(blame)};
+}
+
+}  // namespace
+
+std::optional<Generalization> generalize(Target& target, const Program& program, const Verdict& verdict,
+                                         const Blame& blame) {
+  if (std::optional<Generalization> general = by_draw(target, program, verdict)) return general;
+  return by_product(target, program, verdict, blame);
 }
 
 }  // namespace diverge

@@ -1,6 +1,5 @@
-// The last op of a minimized program may be no more than the first to touch a bad value, or to draw random
-// numbers, and then each op has a symptom of its own. If a multiplication in its place fails too, that
-// program stands for them all.
+// One bug can show through many ops, and then each has a symptom of its own. If a plainer program fails in
+// the same way, that one stands for them all.
 #pragma once
 
 #include <optional>

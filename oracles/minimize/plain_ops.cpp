@@ -43,7 +43,7 @@ bool is_plain_op(const Node& node) {
   const Op& op = *node.op;
   if (op.name == "setitem") return false;
   return !op.is_tensor_op() || op.family == Family::View || op.family == Family::Creation ||
-         op.name == "add" || op.name == "mul" || op.name == "sum" || op.name == "clone" || op.name == "copy";
+         op.name == "add" || op.name == "mul" || op.name == "sum" || op.name == "copy";
 }
 
 Edits use_plain_ops(const Program& program, const Values& values) {

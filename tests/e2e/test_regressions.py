@@ -150,10 +150,14 @@ def test_aliased_outputs_beside_a_subclass_are_a_documented_limitation(diverge, 
 def test_random_ops_that_backward_draws_again_are_one_finding(diverge, torch_python):
     settings = ["set functorch.activation_memory_budget = 0.0", "set inductor.fallback_random = True"]
     steps = ["call {", "x = ones([16, 2])", "requires_grad(x)", "return x", "}", "backward call=0\n"]
-    for op in ("dropout", "dropout1d"):
-        function = ["fn(x) {", f"y = torch.nn.functional.{op}(x, 0.5)", "return y", "}"]
-        diverge.write(f"{op}.dvg", "\n".join(["dvg 2", *settings, *function, *steps]))
-    diverge("check", "dropout.dvg", "dropout1d.dvg", "--python", torch_python, "--store", status=1)
+    programs = {
+        "op": "fn(x) {\ny = torch.nn.functional.dropout1d(x, 0.5)",
+        "module": "state {\nm = torch.nn.Dropout(0.5)\nreturn m\n}\n"
+        "fn(x) {\nm = py.state(0)\ny = py.call(m, x)",
+    }
+    for name, text in programs.items():
+        diverge.write(f"{name}.dvg", "\n".join(["dvg 2", *settings, text, "return y", "}", *steps]))
+    diverge("check", "op.dvg", "module.dvg", "--python", torch_python, "--store", status=1)
     (finding,) = diverge.json("list")
     assert finding["kind"] == "wrong-grad"
 
